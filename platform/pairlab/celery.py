@@ -1,0 +1,10 @@
+import os
+
+from celery import Celery
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pairlab.settings")
+
+app = Celery("pairlab")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks(["studies"])
+app.set_default()

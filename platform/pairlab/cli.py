@@ -1,0 +1,33 @@
+"""The `pairlab` command."""
+
+import os
+import sys
+from importlib import import_module
+
+USAGE = """\
+Pairlab compares a model with people at judging pairs of faces.
+
+  pairlab demo                               rehearse the paper's study on drawn faces
+  pairlab serve                              the site, its workers and its scheduler
+  pairlab run STUDY.toml --out DIR           import, pair, score, collect and report
+  pairlab pairs TABLE --out FILE             balanced pairs from a label table
+  pairlab plan TABLE                         expected precision, power and cost
+  pairlab report TABLE --answers FILE --out DIR      a report from files
+
+`pairlab COMMAND --help` gives a command's options; `pairlab help` lists every command."""
+
+# These start without the site: no settings, database or data folder.
+FILE_COMMANDS = {"pairs", "plan", "report"}
+
+
+def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command in {"-h", "--help"}:
+        print(USAGE)
+    elif command in FILE_COMMANDS:
+        import_module(f"studies.management.commands.{command}").Command().run_from_argv(sys.argv)
+    else:
+        from django.core.management import execute_from_command_line
+
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pairlab.settings")
+        execute_from_command_line(sys.argv)

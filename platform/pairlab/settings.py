@@ -1,0 +1,109 @@
+"""Settings come from the environment; docs/configuration.md lists them."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+
+from pairlab.home import open_home, stored_secret
+
+env = environ.Env()
+
+PAIRLAB_HOME = open_home()
+# Where participants reach the site, and where its own workers do.
+PAIRLAB_LOCAL_URL = env.str("PAIRLAB_LOCAL_URL", "http://127.0.0.1:8000")
+PAIRLAB_PUBLIC_URL = env.str("PAIRLAB_PUBLIC_URL", "").rstrip("/")
+
+SECRET_KEY = env.str("PAIRLAB_SECRET_KEY", "") or stored_secret(PAIRLAB_HOME)
+DEBUG = False
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if PAIRLAB_PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PAIRLAB_PUBLIC_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [PAIRLAB_PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PAIRLAB_PUBLIC_URL.startswith("https:")
+# A public HTTPS address implies a proxy in front, which reports the visitor's own address.
+PAIRLAB_PROXIES = env.int("PAIRLAB_PROXIES", int(SESSION_COOKIE_SECURE))
+
+INSTALLED_APPS = [
+    "studies",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "pairlab.urls"
+
+_package = Path(__file__).resolve().parent
+_templates = _package / "templates" if (_package / "templates").is_dir() else _package.parents[1] / "templates"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_templates],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+if env.str("PAIRLAB_DATABASE_URL", ""):
+    _database = env.db_url("PAIRLAB_DATABASE_URL")
+else:
+    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": PAIRLAB_HOME / "pairlab.sqlite3"}
+if _database["ENGINE"].endswith("sqlite3"):
+    # A deferred transaction that later writes fails at once instead of waiting its turn.
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+    }
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# No URL maps onto this folder: views check who is asking.
+MEDIA_ROOT = PAIRLAB_HOME / "files"
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": {"allow_overwrite": True}},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+CELERY_BROKER_URL = env.str("PAIRLAB_REDIS_URL", "") or f"sqla+sqlite:///{PAIRLAB_HOME / 'broker.sqlite3'}"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_TASK_ROUTES = {"studies.score": {"queue": "scoring"}}
+CELERY_BEAT_SCHEDULE = {"sweep": {"task": "studies.sweep", "schedule": 10, "options": {"expires": 10}}}
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

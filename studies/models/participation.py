@@ -1,0 +1,113 @@
+from django.db import models
+from django.db.models import Q
+
+from studies.models.design import Pair
+from studies.models.recruiting import Recruitment
+from studies.models.study import Study
+
+
+class Seat(models.Model):
+    """One wanted answer to each pair of a block."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="seats", db_index=False)
+    block = models.PositiveIntegerField()
+    number = models.PositiveIntegerField(help_text="Within its block. Odd seats mirror the sides of even ones.")
+    makeup_round = models.PositiveSmallIntegerField(default=0, help_text="Above 0, it re-asks skipped pairs.")
+    free_at = models.DateTimeField(help_text="When its lease ends.")
+    winner = models.OneToOneField("Sitting", models.SET_NULL, null=True, related_name="won_seat")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "block", "number"], name="one_seat_per_number")]
+        indexes = [models.Index(fields=["study", "free_at", "id"], condition=Q(winner=None), name="open_seats")]
+
+    def __str__(self) -> str:
+        return f"block {self.block}, seat {self.number}"
+
+
+class Trial(models.Model):
+    """A pair at its place in a seat's running order."""
+
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="trials", db_index=False)
+    position = models.PositiveSmallIntegerField()
+    pair = models.ForeignKey(Pair, models.CASCADE, related_name="trials")
+    a_on_left = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["seat", "position"], name="one_trial_per_position")]
+
+    def __str__(self) -> str:
+        return f"trial {self.position}"
+
+
+class Participant(models.Model):
+    """One person in one study. Exports name them by number, never by `worker_id`."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="participants", db_index=False)
+    worker_id = models.CharField(max_length=128, help_text="The route's id for them.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "worker_id"], name="one_participant_per_id")]
+
+    def __str__(self) -> str:
+        return f"participant {self.pk}"
+
+
+class Sitting(models.Model):
+    """One participant's go at a block."""
+
+    class State(models.TextChoices):
+        STARTED = "started"
+        WON = "won"
+        SURPLUS = "surplus"
+        EXCLUDED = "excluded"
+        WITHDRAWN = "withdrawn"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="sittings", db_index=False)
+    participant = models.ForeignKey(Participant, models.CASCADE, related_name="sittings", db_index=False)
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="sittings", help_text="The seat it was dealt.")
+    state = models.CharField(max_length=10, choices=State, default=State.STARTED)
+    flags = models.JSONField(default=list)
+
+    recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="sittings")
+    place_id = models.CharField(max_length=128, blank=True, help_text="The assignment or submission, as claimed.")
+    arrival = models.JSONField(default=dict, help_text="What the route needs for its hand-off.")
+    address_hash = models.CharField(max_length=32, blank=True)
+
+    consent_version = models.CharField(max_length=16)
+    consented_at = models.DateTimeField()
+    active_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True, help_text="Set means pay is due, whatever the state.")
+    device = models.CharField(max_length=10, blank=True)
+    about_you = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["participant", "seat"], name="one_sitting_per_seat")]
+        indexes = [
+            models.Index(fields=["study", "state"], name="sittings_by_state"),
+            models.Index(fields=["study", "address_hash", "consented_at"], name="sittings_by_address"),
+        ]
+
+    def __str__(self) -> str:
+        return f"sitting {self.pk}"
+
+
+class Answer(models.Model):
+    class Choice(models.TextChoices):
+        LEFT = "left"
+        RIGHT = "right"
+        SKIP = "skip"
+        UNSEEN = "unseen", "A photo failed to load"
+
+    sitting = models.ForeignKey(Sitting, models.CASCADE, related_name="answers", db_index=False)
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="answers")
+    choice = models.CharField(max_length=6, choices=Choice)
+    response_ms = models.PositiveIntegerField()
+    away_ms = models.PositiveIntegerField(default=0)
+    shown_px = models.PositiveSmallIntegerField(default=0, help_text="Side of each photo's frame, CSS pixels.")
+    input = models.CharField(max_length=5, blank=True, help_text="key, mouse or touch")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sitting", "trial"], name="one_answer_per_trial")]
+
+    def __str__(self) -> str:
+        return self.choice
