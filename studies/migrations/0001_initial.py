@@ -1,6 +1,8 @@
 import django.core.validators
 import django.db.models.deletion
+import django.utils.timezone
 import studies.models.study
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -9,6 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -29,12 +32,17 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(max_length=200)),
                 ('trait', models.CharField(default='bmi', max_length=100)),
-                ('basis', models.TextField(blank=True, verbose_name='consent or licence basis')),
+                ('basis', models.TextField(blank=True, help_text='What lets you show these photos to participants. A study cannot launch without it.', verbose_name='consent or licence basis')),
+                ('measurement', models.CharField(blank=True, choices=[('measured', 'Measured, or taken from records'), ('self-reported', 'Reported by the people pictured')], max_length=15, verbose_name='the values were')),
+                ('guardian_consent', models.BooleanField(default=False, help_text='Without it, anyone known to be under 18 is left out of pairs.', verbose_name='guardians consented for everyone under 18')),
                 ('group_columns', models.JSONField(default=list, editable=False)),
                 ('has_people', models.BooleanField(default=False, editable=False)),
                 ('has_split', models.BooleanField(default=False, editable=False)),
                 ('drawn', models.BooleanField(default=False, editable=False, verbose_name='drawn faces')),
                 ('fingerprint', models.CharField(blank=True, editable=False, max_length=64)),
+                ('options', models.JSONField(default=dict, editable=False, help_text='How its table was read.')),
+                ('summary', models.JSONField(default=dict, editable=False)),
+                ('saved', models.BooleanField(default=True, editable=False)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
             ],
         ),
@@ -63,6 +71,16 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='LeftOut',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('row', models.PositiveIntegerField()),
+                ('item', models.TextField()),
+                ('reason', models.TextField()),
+                ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='left_out', to='studies.dataset')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Photo',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -71,6 +89,7 @@ class Migration(migrations.Migration):
                 ('value', models.FloatField()),
                 ('split', models.CharField(blank=True, choices=[('train', 'Train'), ('test', 'Test')], max_length=5)),
                 ('groups', models.JSONField(default=dict)),
+                ('minor', models.BooleanField(default=False, help_text='Known to be under 18.')),
                 ('pairable', models.BooleanField(default=True, help_text='Whether participants may be shown it.')),
                 ('digest', models.CharField(help_text='SHA-256 of the stored JPEG.', max_length=64)),
                 ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='photos', to='studies.dataset')),
@@ -195,6 +214,23 @@ class Migration(migrations.Migration):
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='pairs', to='studies.study')),
             ],
         ),
+        migrations.CreateModel(
+            name='Job',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('import', 'Reading the table and photos'), ('capacity', 'Checking which cells the data can fill'), ('plan', 'Working out precision and power'), ('prepare', 'Building the pairs'), ('rehearse', 'Rehearsing with simulated participants'), ('report', 'Writing the report'), ('delete', 'Deleting')], max_length=10)),
+                ('state', models.CharField(choices=[('waiting', 'Waiting'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed')], default='waiting', max_length=10)),
+                ('attempt', models.PositiveSmallIntegerField(default=0)),
+                ('done', models.PositiveIntegerField(default=0)),
+                ('total', models.PositiveIntegerField(default=0)),
+                ('result', models.JSONField(default=dict)),
+                ('error', models.TextField(blank=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('alive_at', models.DateTimeField(default=django.utils.timezone.now, help_text='The last sign of life from its worker.')),
+                ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='studies.dataset')),
+                ('study', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='studies.study')),
+            ],
+        ),
         migrations.AddField(
             model_name='contestant',
             name='study',
@@ -208,6 +244,44 @@ class Migration(migrations.Migration):
                 ('audit_fold', models.SmallIntegerField(help_text='Set where the test rows hold too few of a group, so the audit cross-fits all rows.', null=True)),
                 ('photo', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='allocations', to='studies.photo')),
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='allocations', to='studies.study')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Team',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=200)),
+                ('command_line', models.BooleanField(default=False, editable=False)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(condition=models.Q(('command_line', True)), fields=('command_line',), name='one_command_line_team')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Membership',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('role', models.PositiveSmallIntegerField(choices=[(1, 'Viewer: sees studies and downloads reports'), (2, 'Editor: also imports, designs, rehearses and pauses'), (3, 'Owner: also launches, pays, erases and manages the team')], default=2)),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
+                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to='studies.team')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='dataset',
+            name='team',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='datasets', to='studies.team'),
+        ),
+        migrations.CreateModel(
+            name='Action',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('actor', models.CharField(blank=True, help_text='Empty for Pairlab itself or its command line.', max_length=150)),
+                ('kind', models.CharField(max_length=20)),
+                ('subject', models.TextField(blank=True)),
+                ('detail', models.TextField(blank=True)),
+                ('at', models.DateTimeField(auto_now_add=True)),
+                ('study', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='actions', to='studies.study')),
+                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='actions', to='studies.team')),
             ],
         ),
         migrations.CreateModel(
@@ -265,9 +339,17 @@ class Migration(migrations.Migration):
             model_name='pair',
             constraint=models.UniqueConstraint(fields=('study', 'kind', 'number'), name='one_pair_per_number'),
         ),
+        migrations.AddIndex(
+            model_name='job',
+            index=models.Index(condition=models.Q(('state__in', ['waiting', 'running'])), fields=['alive_at'], name='open_jobs'),
+        ),
         migrations.AddConstraint(
             model_name='allocation',
             constraint=models.UniqueConstraint(fields=('study', 'photo'), name='one_fold_per_photo'),
+        ),
+        migrations.AddConstraint(
+            model_name='membership',
+            constraint=models.UniqueConstraint(fields=('team', 'user'), name='one_role_per_member'),
         ),
         migrations.AddConstraint(
             model_name='trial',

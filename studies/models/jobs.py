@@ -1,0 +1,49 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from studies.models.datasets import Dataset
+from studies.models.study import Study
+
+
+class Job(models.Model):
+    """Long work that the admin asked for, on a dataset or on one of its studies."""
+
+    class Kind(models.TextChoices):
+        IMPORT = "import", "Reading the table and photos"
+        CAPACITY = "capacity", "Checking which cells the data can fill"
+        PLAN = "plan", "Working out precision and power"
+        PREPARE = "prepare", "Building the pairs"
+        REHEARSE = "rehearse", "Rehearsing with simulated participants"
+        REPORT = "report", "Writing the report"
+        DELETE = "delete", "Deleting"
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="jobs")
+    study = models.ForeignKey(Study, models.CASCADE, null=True, related_name="jobs")
+    kind = models.CharField(max_length=10, choices=Kind)
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING)
+    attempt = models.PositiveSmallIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    result = models.JSONField(default=dict)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    alive_at = models.DateTimeField(default=timezone.now, help_text="The last sign of life from its worker.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["alive_at"], condition=Q(state__in=["waiting", "running"]), name="open_jobs")
+        ]
+
+    def __str__(self) -> str:
+        return self.get_kind_display()
+
+    @property
+    def open(self) -> bool:
+        return self.state in (self.State.WAITING, self.State.RUNNING)

@@ -1,0 +1,4 @@
+from studies.admin.site import site
+
+urlpatterns = site.get_urls()
+app_name = "admin"
