@@ -68,6 +68,7 @@ class Migration(migrations.Migration):
                 ('number', models.PositiveIntegerField(help_text='Within its block. Odd seats mirror the sides of even ones.')),
                 ('makeup_round', models.PositiveSmallIntegerField(default=0, help_text='Above 0, it re-asks skipped pairs.')),
                 ('free_at', models.DateTimeField(help_text='When its lease ends.')),
+                ('retired', models.BooleanField(default=False, help_text='Never offered again: a make-up round covers it.')),
             ],
         ),
         migrations.CreateModel(
@@ -144,6 +145,7 @@ class Migration(migrations.Migration):
                 ('launched_at', models.DateTimeField(editable=False, null=True)),
                 ('closed_at', models.DateTimeField(editable=False, null=True)),
                 ('group', models.CharField(blank=True, help_text='Its labels make the categories. Empty means gender, if the dataset has it; “none” pools all.', max_length=100, verbose_name='group column')),
+                ('labels', models.CharField(blank=True, help_text='Such as “female, male”, where other groups are too small to fill their cells. Empty pairs all.', max_length=500, verbose_name='labels to pair')),
                 ('bins', models.CharField(default='0.5:15.5:1', help_text='Gaps between the two values: LOW:HIGH:STEP, or edges such as 0,2,5,10.', max_length=1000, validators=[studies.models.study.validate_bins])),
                 ('per_cell', models.PositiveIntegerField(default=20, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100000)], verbose_name='pairs per category and bin')),
                 ('seed', models.PositiveIntegerField(default=0)),
@@ -290,6 +292,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('position', models.PositiveSmallIntegerField()),
                 ('a_on_left', models.BooleanField()),
+                ('catch_answer', models.CharField(blank=True, help_text='The right side, on a catch trial.', max_length=5)),
                 ('pair', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='trials', to='studies.pair')),
                 ('seat', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='trials', to='studies.seat')),
             ],
@@ -325,7 +328,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='seat',
-            index=models.Index(condition=models.Q(('winner', None)), fields=['study', 'free_at', 'id'], name='open_seats'),
+            index=models.Index(condition=models.Q(('retired', False), ('winner', None)), fields=['study', 'free_at', 'id'], name='open_seats'),
         ),
         migrations.AddConstraint(
             model_name='seat',

@@ -5,20 +5,27 @@ from studies.models.design import Pair
 from studies.models.recruiting import Recruitment
 from studies.models.study import Study
 
+OPEN_SEAT = Q(winner=None, retired=False)
+
 
 class Seat(models.Model):
     """One wanted answer to each pair of a block."""
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="seats", db_index=False)
     block = models.PositiveIntegerField()
-    number = models.PositiveIntegerField(help_text="Within its block. Odd seats mirror the sides of even ones.")
+    number = models.PositiveIntegerField(
+        help_text="Within its block. Odd seats mirror the sides of even ones."
+    )
     makeup_round = models.PositiveSmallIntegerField(default=0, help_text="Above 0, it re-asks skipped pairs.")
     free_at = models.DateTimeField(help_text="When its lease ends.")
     winner = models.OneToOneField("Sitting", models.SET_NULL, null=True, related_name="won_seat")
+    retired = models.BooleanField(default=False, help_text="Never offered again: a make-up round covers it.")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["study", "block", "number"], name="one_seat_per_number")]
-        indexes = [models.Index(fields=["study", "free_at", "id"], condition=Q(winner=None), name="open_seats")]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "block", "number"], name="one_seat_per_number")
+        ]
+        indexes = [models.Index(fields=["study", "free_at", "id"], condition=OPEN_SEAT, name="open_seats")]
 
     def __str__(self) -> str:
         return f"block {self.block}, seat {self.number}"
@@ -31,6 +38,7 @@ class Trial(models.Model):
     position = models.PositiveSmallIntegerField()
     pair = models.ForeignKey(Pair, models.CASCADE, related_name="trials")
     a_on_left = models.BooleanField()
+    catch_answer = models.CharField(max_length=5, blank=True, help_text="The right side, on a catch trial.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["seat", "position"], name="one_trial_per_position")]
@@ -64,12 +72,16 @@ class Sitting(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="sittings", db_index=False)
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="sittings", db_index=False)
-    seat = models.ForeignKey(Seat, models.CASCADE, related_name="sittings", help_text="The seat it was dealt.")
+    seat = models.ForeignKey(
+        Seat, models.CASCADE, related_name="sittings", help_text="The seat it was dealt."
+    )
     state = models.CharField(max_length=10, choices=State, default=State.STARTED)
     flags = models.JSONField(default=list)
 
     recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="sittings")
-    place_id = models.CharField(max_length=128, blank=True, help_text="The assignment or submission, as claimed.")
+    place_id = models.CharField(
+        max_length=128, blank=True, help_text="The assignment or submission, as claimed."
+    )
     arrival = models.JSONField(default=dict, help_text="What the route needs for its hand-off.")
     address_hash = models.CharField(max_length=32, blank=True)
 
@@ -103,7 +115,9 @@ class Answer(models.Model):
     choice = models.CharField(max_length=6, choices=Choice)
     response_ms = models.PositiveIntegerField()
     away_ms = models.PositiveIntegerField(default=0)
-    shown_px = models.PositiveSmallIntegerField(default=0, help_text="Side of each photo's frame, CSS pixels.")
+    shown_px = models.PositiveSmallIntegerField(
+        default=0, help_text="Side of each photo's frame, CSS pixels."
+    )
     input = models.CharField(max_length=5, blank=True, help_text="key, mouse or touch")
 
     class Meta:

@@ -44,7 +44,7 @@ class Study(models.Model):
 
     # The fields under each heading of a study file, which the admin groups the same way.
     SECTIONS = {
-        "pairs": ["group", "bins", "per_cell", "seed", "split", "crop"],
+        "pairs": ["group", "labels", "bins", "per_cell", "seed", "split", "crop"],
         "task": [
             "question", "answers_per_pair", "block_size", "blocks_per_person", "practice_trials",
             "exposure_ms", "contact", "consent", "instructions", "debrief", "about_you",
@@ -72,6 +72,10 @@ class Study(models.Model):
         "group column", max_length=100, blank=True,
         help_text="Its labels make the categories. Empty means gender, if the dataset has it; “none” pools all.",
     )  # fmt: skip
+    labels = CharField(
+        "labels to pair", max_length=500, blank=True,
+        help_text="Such as “female, male”, where other groups are too small to fill their cells. Empty pairs all.",
+    )  # fmt: skip
     bins = CharField(
         max_length=1000, default=PAPER_BINS, validators=[validate_bins],
         help_text="Gaps between the two values: LOW:HIGH:STEP, or edges such as 0,2,5,10.",
@@ -98,7 +102,9 @@ class Study(models.Model):
         help_text="One a line, all optional. List any choices after it: Your gender | woman | man | another",
     )  # fmt: skip
     lease_minutes = PositiveIntegerField(
-        default=10, validators=between(1, 1440), help_text="An idle participant's seat is offered again after this."
+        default=10,
+        validators=between(1, 1440),
+        help_text="An idle participant's seat is offered again after this.",
     )
     sittings_per_address = PositiveIntegerField(
         default=250, validators=between(1, 100_000),
@@ -106,10 +112,16 @@ class Study(models.Model):
     )  # fmt: skip
 
     catch_trials = PositiveIntegerField(default=4, validators=between(0, 20))
-    max_failed_catches = PositiveIntegerField(default=1, help_text="One failure flags; more than this excludes.")
+    max_failed_catches = PositiveIntegerField(
+        default=1, help_text="One failure flags; more than this excludes."
+    )
     too_fast_ms = PositiveIntegerField("too fast, ms", default=300)
-    max_fast_share = FloatField(default=0.25, validators=between(0, 1), help_text="Of answers; more excludes.")
-    max_side_share = FloatField(default=0.9, validators=between(0.5, 1), help_text="Of answers; more excludes.")
+    max_fast_share = FloatField(
+        default=0.25, validators=between(0, 1), help_text="Of answers; more excludes."
+    )
+    max_side_share = FloatField(
+        default=0.9, validators=between(0.5, 1), help_text="Of answers; more excludes."
+    )
     max_skip_share = FloatField(default=0.5, validators=between(0, 1), help_text="Of pairs; more excludes.")
     max_away_seconds = PositiveIntegerField(default=60, help_text="More time away from the page flags.")
     exclude_away = BooleanField("exclude for time away", default=False)
@@ -118,7 +130,9 @@ class Study(models.Model):
         "equivalence margin, points", default=5, validators=between(0.1, 50),
         help_text="A model this close to an individual person counts as equivalent.",
     )  # fmt: skip
-    audit_group = CharField(max_length=100, blank=True, help_text="A column to audit for bias. Empty for none.")
+    audit_group = CharField(
+        max_length=100, blank=True, help_text="A column to audit for bias. Empty for none."
+    )
     audit_pairs = PositiveIntegerField(default=2000, validators=between(2, 100_000))
     audit_people = BooleanField("put the audit's pairs to people too", default=False)
 
