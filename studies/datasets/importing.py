@@ -82,7 +82,7 @@ def fill(
         reject(missing)
         prints, unreadable = _store(dataset, source, files, progress)
     reject(unreadable)
-    reject(find_copies(table.rows, prints, exact=dataset.drawn))
+    reject(find_copies(table.rows, prints, [] if dataset.drawn else table.notes))
     _save_rows(dataset, table, {row: prints[row].digest for row in table.rows.index})
 
 
@@ -131,11 +131,11 @@ def _store(
 ) -> tuple[dict[int, Print], dict[int, str]]:
     def store(name: str) -> Print | str:
         try:
-            image = pictures.normalise(source.read(name))
+            image, origin = pictures.normalise(source.read(name))
         except Refusal as cause:
             return f"the photo “{name}” {cause}"
         jpeg = pictures.encode(image)
-        stored = print_of(image, jpeg)
+        stored = print_of(image, jpeg, origin)
         default_storage.save(picture_name(dataset.pk, stored.digest), ContentFile(jpeg))
         return stored
 

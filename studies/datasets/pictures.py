@@ -13,16 +13,18 @@ MAX_PIXELS = 120_000_000
 LONG_SIDE = 1024
 SRGB = ImageCms.createProfile("sRGB")
 
-# Pillow warns above its own limit and raises at twice that; ours lies between and is checked below.
+# Pillow only warns above this, until a picture is twice as large, so it is checked below too.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
-def normalise(data: bytes) -> Image.Image:
+def normalise(data: bytes) -> tuple[Image.Image, tuple[object, ...]]:
+    """The picture, and the format and size that it came in."""
     too_large = Refusal(f"has more than the limit of {MAX_PIXELS // 10**6} megapixels")
     try:
         image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise too_large
+        origin = (image.format, *image.size)
         shrink = min(1, LONG_SIDE / max(image.size))
         image.draft(None, (max(1, int(image.width * shrink)), max(1, int(image.height * shrink))))
         ImageOps.exif_transpose(image, in_place=True)
@@ -35,7 +37,7 @@ def normalise(data: bytes) -> Image.Image:
         raise Refusal(f"is damaged ({error})") from error
     image.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
     image.info.clear()
-    return image
+    return image, origin
 
 
 def encode(image: Image.Image) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
@@ -18,6 +18,7 @@ from studies.errors import Refusal
 
 MAX_BYTES = 500 * 2**20
 MAX_ROWS = 5_000_000
+MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = WORKBOOKS | {".csv", ".tsv", ".txt"}
@@ -45,11 +46,18 @@ def read_sheet(path: Path, expected: Iterable[str]) -> pd.DataFrame:
         if not places:
             raise Refusal(f"{path.name} is empty.")
         key, at = max(places, key=lambda place: _likeness(heads[place[0]][place[1]], names))
-        body = heads[key][at + 1 :] + list(islice(readings[key], MAX_ROWS + 1))
-    except (CalamineError, zipfile.BadZipFile, csv.Error) as error:
+        # The garbage collector soon stops visiting tuples of text, which halves the time for a long file.
+        body = heads[key][at + 1 :] + list(map(tuple, islice(readings[key], MAX_ROWS + 2)))
+    except csv.Error as error:
+        raise Refusal(
+            f'{path.name} has a cell that is far too long. Look for a quote (") left open.'
+        ) from error
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise Refusal(f"{path.name} cannot be read as a table: {error}.") from error
-    if len(body) > MAX_ROWS:
+    if len(body) > MAX_ROWS + 1:
         raise Refusal(f"{path.name} has more than the limit of {MAX_ROWS:,} rows.")
+    if path.suffix.lower() not in WORKBOOKS and (not body or body[-1]):
+        raise Refusal(f'{path.name}, row {at + 1 + len(body)}: a quote (") opens here and is never closed.')
     sheet = _frame(path.name, heads[key][at], body, first_row=at + 2)
     sheet.attrs.update(file=path.name, semicolons=key == ";")
     return sheet
@@ -115,12 +123,16 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _separations(path: Path) -> dict[str, Rows]:
-    match = charset_normalizer.from_bytes(path.read_bytes()).best()
-    if match is None:
+    data = path.read_bytes()
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(data, encoding_era=era, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
+    if encoding is None:
         raise Refusal(f"{path.name} is not text. Save it as CSV, TSV or XLSX.")
     # Pairlab's exports put an apostrophe before text that a spreadsheet would run as a formula.
-    text = re.sub(r"""'(?<![^,;\t\n"]')(?='*[=+\-@\t\r])""", "", str(match))
+    text = re.sub(r"""'(?<![^,;\t\n"]')(?='*[=+\-@\t\r])""", "", data.decode(encoding, "replace"))
     lines = io.StringIO(text, newline=None).readlines()
+    # An open quote swallows this empty last row along with the rest of the file, which shows it up.
+    lines.append("\n")
     return {mark: csv.reader(lines, delimiter=mark, skipinitialspace=True) for mark in ",;\t|"}
 
 
@@ -128,11 +140,24 @@ def _worksheets(path: Path) -> dict[str, Rows]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
+            for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):
+                _check_area(path, archive.read(name))
     with CalamineWorkbook.from_path(path) as book:
-        grids = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
-        }
+        pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+    grids = {page.name: page.to_python(skip_empty_area=False) for page in pages}
     return {name: ([_cell_text(cell) for cell in row] for row in grid) for name, grid in grids.items()}
+
+
+def _check_area(path: Path, worksheet: bytes) -> None:
+    """Calamine allocates every cell up to the farthest one filled, and aborts the process if it cannot."""
+    columns, last_row = {"A"}, 0
+    for cell in re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', worksheet):
+        columns.add(cell[1].decode())
+        last_row = max(last_row, int(cell[2]))
+    last = max(columns, key=lambda letters: (len(letters), letters))
+    width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(last)))
+    if width * last_row > MAX_CELLS:
+        raise Refusal(f"{path.name} reaches to cell {last}{last_row}, past the limit of {MAX_CELLS:,} cells.")
 
 
 def _cell_text(cell: object) -> str:
@@ -153,15 +178,15 @@ def _frame(file: str, header: Sequence[str], body: list[Sequence[str]], first_ro
         raise Refusal(f"{file} has no row of column names.")
     if twice := [name for name in columns if columns.count(name) > 1]:
         raise Refusal(f"{file}, row {first_row - 1}: two columns are named “{twice[0]}”.")
-    rows = {}
     for number, row in enumerate(body, first_row):
         if len(row) > len(names) and "".join(row[len(names) :]).strip():
             raise Refusal(
                 f"{file}, row {number}: it has {len(row)} cells under {len(names)} column names. "
                 "Look for a decimal comma or another separator that is not in quotes."
             )
-        cells = [row[at].strip() if at < len(row) else "" for at in kept]
-        # Tables pasted one after another repeat their header.
-        if any(cells) and (cells[0].lower() != columns[0] or list(map(header_name, cells)) != columns):
-            rows[number] = cells
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=columns, dtype=str)
+    cells = {names[at]: [row[at].strip() if at < len(row) else "" for row in body] for at in kept}
+    sheet = pd.DataFrame(cells, index=np.arange(len(body)) + first_row, dtype=str)
+    # Tables pasted one after another repeat their header.
+    spare = sheet[sheet[columns[0]].isin(["", header[kept[0]].strip(), f"\ufeff{header[kept[0]].strip()}"])]
+    labels = spare.map(header_name)
+    return sheet.drop(spare.index[(labels == "").all(axis=1) | (labels == columns).all(axis=1)])

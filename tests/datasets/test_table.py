@@ -1,0 +1,147 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studies.datasets.table import read_table
+from studies.errors import Refusal
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_text(text, "utf-8")
+        return read_table(tmp_path / "t.csv", **options)
+
+    return read
+
+
+# 5' 11" and 176 lb
+BMI = 176 * 0.45359237 / (71 * 0.0254) ** 2
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "options"),
+    [
+        ("Height (cm);Weight (kg)", "180,34;79,8323", {}),
+        ("height_m;weight_kg", "1.8034;79.8323", {}),
+        ("height_in;weight_lbs", "71;176", {}),
+        ("height in inches;weight [pounds]", "71;176", {}),
+        ("HeightCm;WeightLb", "180.34;176", {}),
+        ("height;weight", "5' 11\";176 lbs", {}),
+        ("height;weight", "5’11”;12 st 8 lb", {}),
+        ("height;weight", "5 ft 11 in;176lb", {}),
+        ("height;weight", "5-11;176", {}),
+        ("height;weight", "180.34 cm;79.8323 kg", {}),
+        ("height (cm);weight (kg)", "5'11;176 lb", {}),
+        ("height;weight", "71;79.8323", {"height_unit": "in", "weight_unit": "kg"}),
+        (
+            "tall;heavy",
+            "71;176",
+            {"height": "Tall", "weight": "heavy", "height_unit": "in", "weight_unit": "lb"},
+        ),
+    ],
+)
+def test_bmi_comes_from_any_units(read, header, cells, options):
+    table = read(f"file;{header}\na.jpg;{cells}\n", **options)
+    assert table.rows["value"].tolist() == [pytest.approx(BMI, abs=1e-4)]
+    assert table.groups.columns.empty
+
+
+def test_a_unit_that_nothing_states_is_announced(read):
+    table = read("file,height,weight\na,180,81\n")
+    assert table.rows["value"].tolist() == [25]
+    assert table.notes == [
+        "“height” is read in cm: no unit is stated, and no other fits.",
+        "“weight” is read in kg: no unit is stated, and no other fits.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ("180,130", "weight “130” has no unit"),
+        ("180,176", "weight “176” has no unit"),
+        ("71,80", "weight “80” has no unit"),
+        ("5.11,176", "height “5.11” has no unit"),
+        ("5'13,176", "12 in or more"),
+    ],
+)
+def test_doubtful_units_are_refused(read, cells, cause):
+    with pytest.raises(Refusal, match=f"t.csv, row 2: .*{cause}"):
+        read(f"file,height,weight\na,{cells}\n")
+
+
+@given(st.integers(4, 6), st.integers(0, 11), st.integers(90, 400))
+def test_feet_and_inches_equal_their_centimetres(tmp_path_factory, feet, inches, pounds):
+    path = tmp_path_factory.mktemp("units") / "t.tsv"
+    metric = f"{(feet * 12 + inches) * 2.54} cm\t{pounds * 0.45359237} kg"
+    path.write_text(f"file\theight\tweight\na\t{feet}' {inches}\"\t{pounds} lb\nb\t{metric}\n")
+    imperial, metric = read_table(path).rows["value"]
+    assert imperial == pytest.approx(metric)
+
+
+def test_missing_and_impossible_values_are_listed(read):
+    table = read("file,height_cm,weight_kg\na,180,81\nb,1.8,81\nc,180,\nd,180,-99\ne,100,600\n")
+    assert table.rows["item"].tolist() == ["a"]
+    assert table.left_out.to_numpy().tolist() == [
+        [3, "b", "the height_cm “1.8” is impossible"],
+        [4, "c", "it has no weight_kg"],
+        [5, "d", "the weight_kg “-99” is impossible"],
+        [6, "e", "the BMI of 600.0 is impossible"],
+    ]
+
+
+def test_any_trait_takes_any_number(read):
+    table = read("item,Value\na,-3\nb,0\n", trait="value")
+    assert table.rows["value"].tolist() == [-3, 0]
+    assert (table.has_people, table.has_split) == (False, False)
+    assert table.group_labels(None).tolist() == ["", ""]
+
+
+def test_columns_are_mapped_by_hand(read):
+    text = "name,pic,subj,bmi_2,set,sex\nAnn,a.jpg,S1,20,Training,F\nAnn,b.jpg,s1,22,TEST,woman\n"
+    table = read(text, item="pic", person="subj", value="bmi_2", split="set", gender="sex")
+    assert table.rows.to_numpy().tolist() == [["a.jpg", "S1", 20, "train"], ["b.jpg", "S1", 22, "test"]]
+    assert table.group_labels(None).tolist() == ["female", "female"]
+    assert table.group_labels("none").tolist() == ["", ""]
+
+
+def test_a_named_group_must_exist(read):
+    with pytest.raises(Refusal, match="no group column “site”. Its group columns are: gender"):
+        read("file,bmi,gender\na,20,m\n").group_labels("Site")
+
+
+def test_anyone_with_an_age_under_18_is_a_minor(read):
+    ages = ["17.9", "18", "", "13-17", "<18", "18-24", "-99", "NA"]
+    rows = "".join(f"{at},p{at},20,{age}\n" for at, age in enumerate(ages))
+    table = read(f"file,person,bmi,Age (years)\n{rows}again,p0,20,\n")
+    assert table.rows["item"][table.minors].tolist() == ["0", "3", "4", "again"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("file,bmi\na,20\nb,21\na,22\n", {}, "t.csv, row 4: “a” is already listed in row 2"),
+        ("file,bmi\n,20\n", {}, "row 2: its “file” is missing"),
+        ("file,bmi,person\na,20,\n", {}, "row 2: its “person” is missing"),
+        ("file,bmi,split\na,20,1\n", {}, "row 2: the split “1” should be train or test"),
+        ("file,mass\na,20\n", {}, "no column “bmi”. Its columns are: file, mass"),
+        ("file,bmi\na,NA\n", {}, "no row that can be used. The first, row 2: it has no bmi"),
+        ("file,bmi\n", {}, "no rows"),
+        ("file,bmi\na,20\n", {"persn": "x"}, "“persn” is not a dataset option"),
+        ("file,bmi\na,20\n", {"person": "consecutive-rows"}, "row 2: it is left over"),
+        ("file,bmi,gender\na,20,m\nb,20,f\n", {"person": "consecutive-rows"}, "row 3: its gender differs"),
+    ],
+)
+def test_bad_tables_are_refused_with_row_and_cause(read, text, options, message):
+    with pytest.raises(Refusal, match=message):
+        read(text, **options)
+
+
+def test_consecutive_rows_are_the_papers_people(read, shared_data):
+    whole = read_table(shared_data / "paper-shaped.csv")
+    text = pd.read_csv(shared_data / "paper-shaped.csv", dtype=str).drop(columns="person").to_csv(index=False)
+    assert not read(text).has_people
+    pd.testing.assert_frame_equal(read(text, person="consecutive-rows").rows, whole.rows)
+    assert whole.rows["split"].value_counts().to_dict() == {"train": 3368, "test": 838}
