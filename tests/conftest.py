@@ -1,8 +1,12 @@
 import shutil
 from pathlib import Path
 
+import httpx
 import hypothesis
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections
 from playwright.sync_api import sync_playwright
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -29,3 +33,14 @@ def browser():
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def http():
+    """Reaches the site's whole WSGI application in this process, whatever host a link names."""
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)  # It would end the test's transaction.
+    with httpx.Client(transport=httpx.WSGITransport(WSGIHandler())) as client:
+        yield client
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)

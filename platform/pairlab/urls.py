@@ -1,8 +1,8 @@
-from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("admin/", admin.site.urls),
+    path("admin/", include("studies.admin.urls")),
+    path("", include("studies.views.urls")),
 ]

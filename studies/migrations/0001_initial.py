@@ -1,7 +1,10 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import studies.models.recruiting
 import studies.models.study
+import uuid
+from decimal import Decimal
 from django.conf import settings
 from django.db import migrations, models
 
@@ -16,15 +19,51 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Account',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('marketplace', models.CharField(choices=[('prolific', 'Prolific'), ('mturk', 'Mechanical Turk')], max_length=10)),
+                ('endpoint', models.CharField(max_length=200)),
+                ('project', models.CharField(blank=True, max_length=64)),
+                ('sealed', models.TextField(editable=False, help_text='The credentials, encrypted.')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Batch',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('token', models.UUIDField(default=uuid.uuid4)),
+                ('remote_id', models.CharField(blank=True, db_index=True, max_length=64)),
+                ('attempted', models.BooleanField(default=False, help_text='The marketplace may have it, whatever it replied.')),
+                ('size', models.PositiveIntegerField(help_text='Places that the budget is reserved for.')),
+                ('taken', models.PositiveIntegerField(default=0, help_text='Places used up.')),
+                ('working', models.PositiveIntegerField(default=0, help_text='Places that someone holds now.')),
+                ('started', models.BooleanField(default=False, help_text='Pairlab last asked it to recruit, not to halt.')),
+                ('recruiting', models.BooleanField(default=False, help_text='As last read back.')),
+                ('ended', models.BooleanField(default=False, help_text='No more work can come in.')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Contestant',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(max_length=100)),
-                ('recipe', models.CharField(default='default', max_length=200)),
+                ('recipe', models.CharField(default='default', help_text='“csv” for brought predictions.', max_length=200)),
+                ('crop', models.CharField(blank=True, choices=[('whole', 'The photo as supplied'), ('face', 'The face, detected and aligned')], help_text="Empty is the study's.", max_length=20)),
+                ('precision', models.CharField(default='auto', max_length=10)),
+                ('csv_model', models.TextField(blank=True, help_text='Which model to take from a file that has several.')),
                 ('primary', models.BooleanField(default=False)),
                 ('exploratory', models.BooleanField(default=False, editable=False)),
+                ('state', models.CharField(choices=[('unscored', 'Not scored yet'), ('scoring', 'Scoring'), ('done', 'Scored'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='unscored', editable=False, max_length=10)),
+                ('error', models.TextField(blank=True, editable=False)),
+                ('notes', models.JSONField(default=list, editable=False, help_text='Sentences that name photos.')),
+                ('scored_for', models.CharField(blank=True, editable=False, help_text="The design's hash.", max_length=64)),
                 ('provenance', models.JSONField(default=dict, editable=False)),
             ],
+            options={
+                'ordering': ['pk'],
+            },
         ),
         migrations.CreateModel(
             name='Dataset',
@@ -54,13 +93,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='Recruitment',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('route', models.CharField(default='link', max_length=20)),
-            ],
-        ),
-        migrations.CreateModel(
             name='Seat',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -72,6 +104,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='FeatureSource',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('weights_sha256', models.CharField(max_length=64)),
+                ('precision', models.CharField(max_length=20)),
+                ('device', models.CharField(max_length=200)),
+                ('versions', models.CharField(max_length=500)),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('weights_sha256', 'precision', 'device', 'versions'), name='one_source_per_setup')],
+            },
+        ),
+        migrations.CreateModel(
+            name='FittedModel',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('data', models.BinaryField()),
+                ('contestant', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='fitted', to='studies.contestant')),
+            ],
+        ),
+        migrations.CreateModel(
             name='LeftOut',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -80,6 +133,19 @@ class Migration(migrations.Migration):
                 ('reason', models.TextField()),
                 ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='left_out', to='studies.dataset')),
             ],
+        ),
+        migrations.CreateModel(
+            name='ModelFile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('role', models.CharField(choices=[('weights', 'Weights'), ('predictions', 'Predictions'), ('fitted', 'Fitted')], max_length=12)),
+                ('name', models.TextField(help_text='As the researcher gave it.')),
+                ('digest', models.CharField(max_length=64)),
+                ('contestant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='files', to='studies.contestant')),
+            ],
+            options={
+                'ordering': ['pk'],
+            },
         ),
         migrations.CreateModel(
             name='Photo',
@@ -97,13 +163,80 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Place',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('remote_id', models.CharField(max_length=128)),
+                ('worker_id', models.CharField(db_index=True, max_length=128)),
+                ('status', models.CharField(choices=[('active', 'Active'), ('submitted', 'Submitted'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('returned', 'Returned'), ('timed out', 'Timed Out')], max_length=10)),
+                ('receipt', models.CharField(blank=True, help_text='The sitting that its hand-off named.', max_length=20)),
+                ('batch', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='places', to='studies.batch')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Prediction',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('for_audit', models.BooleanField(default=False, help_text="From the audit's own folds.")),
                 ('value', models.FloatField()),
-                ('contestant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='predictions', to='studies.contestant')),
+                ('contestant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='predictions', to='studies.contestant')),
                 ('photo', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.photo')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Recruitment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('route', models.CharField(choices=[('link', 'Open link'), ('invitations', 'Single-use invitations'), ('prolific', 'Prolific'), ('prolific-link', 'A study made by hand on Prolific'), ('connect', 'CloudResearch Connect'), ('sona', 'SONA'), ('mturk', 'Mechanical Turk')], default='link', max_length=20)),
+                ('reward', models.DecimalField(decimal_places=2, default=Decimal('0.00'), help_text='For one block, in whole units of the currency: 0.90 is ninety cents or pence.', max_digits=8, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000)])),
+                ('currency', models.CharField(default='USD', help_text='Its three-letter code, such as USD or GBP.', max_length=3)),
+                ('budget', models.DecimalField(blank=True, decimal_places=2, help_text='The most to commit, with fees, replacements and bonuses. Empty adds a fifth to the total.', max_digits=12, null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1000000000)])),
+                ('fee_percent', models.DecimalField(blank=True, decimal_places=2, help_text="Empty assumes the platform's academic rate.", max_digits=5, null=True, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(200)], verbose_name='platform fee, %')),
+                ('minutes', models.PositiveIntegerField(blank=True, help_text='Empty estimates it from the task.', null=True, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(600)])),
+                ('review_hours', models.PositiveIntegerField(default=0, help_text='Finished work is approved after this long. You can reject it only until then.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(480)])),
+                ('title', models.CharField(blank=True, help_text="What people see in the marketplace's list.", max_length=128)),
+                ('description', models.TextField(blank=True, help_text='Empty describes the task.', max_length=2000)),
+                ('countries', models.CharField(blank=True, help_text='Two-letter codes, such as US, CA.', max_length=200)),
+                ('min_approval_rate', models.PositiveIntegerField(default=0, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(100)], verbose_name='minimum approval rate, %')),
+                ('min_approved', models.PositiveIntegerField(default=0, verbose_name='minimum approved tasks')),
+                ('masters', models.BooleanField(default=False, verbose_name='Masters only')),
+                ('adult_content', models.BooleanField(default=False, verbose_name='the photos may be explicit')),
+                ('screeners', models.TextField(blank=True, help_text="One a line: Prolific's name for it, then its choices or range. For example, “Fluent languages | English” or “Age | 18 | 65”.")),
+                ('exclude_studies', models.JSONField(blank=True, default=list)),
+                ('id_parameter', models.CharField(blank=True, help_text="The part of the link that carries each person's id.", max_length=50)),
+                ('completion_code', models.CharField(blank=True, help_text='Shown to everyone who finishes.', max_length=64)),
+                ('redirect_url', models.CharField(blank=True, help_text="Where people go when they finish. {id} stands for the person's id.", max_length=1000, verbose_name='redirect address')),
+                ('endpoint', models.CharField(blank=True, editable=False, max_length=200)),
+                ('place_cost', models.DecimalField(decimal_places=2, default=Decimal('0.00'), editable=False, max_digits=10)),
+                ('confirmed_at', models.DateTimeField(editable=False, help_text='Nothing is spent before it is set.', null=True)),
+                ('retired', models.BooleanField(default=False, editable=False, help_text='The study moved to another route.')),
+                ('qualification_id', models.CharField(blank=True, editable=False, max_length=64)),
+                ('error', models.TextField(blank=True, editable=False, help_text='What held up the last sync.')),
+                ('sync_at', models.DateTimeField(editable=False, help_text='When the sweep next looks at it.', null=True)),
+                ('settled_at', models.DateTimeField(editable=False, null=True)),
+                ('account', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='recruitments', to='studies.account')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Invitation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('token', models.CharField(default=studies.models.recruiting.new_invitation, max_length=24, unique=True)),
+                ('label', models.CharField(blank=True, max_length=200)),
+                ('recruitment', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='invitations', to='studies.recruitment')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='recruitment',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='batches', to='studies.recruitment'),
+        ),
+        migrations.CreateModel(
+            name='Bar',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('worker_id', models.CharField(max_length=128)),
+                ('recruitment', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='bars', to='studies.recruitment')),
             ],
         ),
         migrations.CreateModel(
@@ -132,6 +265,28 @@ class Migration(migrations.Migration):
             field=models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='won_seat', to='studies.sitting'),
         ),
         migrations.CreateModel(
+            name='Payment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('worker_id', models.CharField(max_length=128)),
+                ('kind', models.CharField(choices=[('reward', 'Reward'), ('compensation', 'Compensation'), ('bonus', 'Bonus')], default='reward', max_length=12)),
+                ('state', models.CharField(choices=[('owed', 'Owed'), ('unknown', 'Outcome unknown'), ('sent', 'Sent'), ('confirmed', 'Confirmed'), ('stranded', 'To compensate'), ('held', 'To review'), ('rejecting', 'Rejecting'), ('rejected', 'Rejected'), ('cancelled', 'Cancelled')], default='owed', max_length=10)),
+                ('amount', models.DecimalField(decimal_places=2, max_digits=8)),
+                ('fee', models.DecimalField(decimal_places=2, max_digits=8)),
+                ('reason', models.TextField(blank=True, help_text='What the participant is told.')),
+                ('category', models.CharField(blank=True, help_text='Of a rejection.', max_length=30)),
+                ('note', models.TextField(blank=True, help_text='Why it stands where it does.')),
+                ('token', models.UUIDField(default=uuid.uuid4)),
+                ('seen_before', models.PositiveIntegerField(help_text='Bonuses of this amount that the marketplace listed before this one was sent.', null=True)),
+                ('list_number', models.PositiveIntegerField(help_text='The payment list that it went out on.', null=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('sent_at', models.DateTimeField(null=True)),
+                ('place', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='payments', to='studies.place')),
+                ('recruitment', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='payments', to='studies.recruitment')),
+                ('sitting', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='payment', to='studies.sitting')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Study',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -140,6 +295,7 @@ class Migration(migrations.Migration):
                 ('simulated', models.BooleanField(default=False, editable=False)),
                 ('key', models.CharField(default=studies.models.study.new_key, editable=False, max_length=32, unique=True)),
                 ('out_dir', models.TextField(blank=True, editable=False)),
+                ('run_settings', models.JSONField(default=dict, editable=False)),
                 ('declined', models.PositiveIntegerField(default=0, editable=False)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('launched_at', models.DateTimeField(editable=False, null=True)),
@@ -286,6 +442,11 @@ class Migration(migrations.Migration):
                 ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='actions', to='studies.team')),
             ],
         ),
+        migrations.AddField(
+            model_name='account',
+            name='team',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='accounts', to='studies.team'),
+        ),
         migrations.CreateModel(
             name='Trial',
             fields=[
@@ -310,9 +471,76 @@ class Migration(migrations.Migration):
                 ('trial', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='answers', to='studies.trial')),
             ],
         ),
+        migrations.CreateModel(
+            name='Chunk',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('crop', 'Crop'), ('features', 'Features'), ('fit', 'Fit')], max_length=10)),
+                ('crop', models.CharField(max_length=20)),
+                ('backbone', models.PositiveSmallIntegerField(default=0, help_text='Its place in the recipe.')),
+                ('digests', models.JSONField(default=list)),
+                ('size', models.PositiveIntegerField(default=0)),
+                ('state', models.CharField(choices=[('open', 'Open'), ('done', 'Done'), ('failed', 'Failed')], default='open', max_length=10)),
+                ('attempts', models.PositiveSmallIntegerField(default=0)),
+                ('free_at', models.DateTimeField(help_text="When its worker's lease ends.")),
+                ('error', models.TextField(blank=True)),
+                ('contestant', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='chunks', to='studies.contestant')),
+                ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='chunks', to='studies.dataset')),
+            ],
+            options={
+                'indexes': [models.Index(condition=models.Q(('state', 'open')), fields=['contestant', 'kind'], name='open_chunks')],
+            },
+        ),
+        migrations.CreateModel(
+            name='FaceCount',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('crop', models.CharField(max_length=20)),
+                ('digest', models.CharField(max_length=64)),
+                ('faces', models.PositiveSmallIntegerField(help_text='Empty for a photo that cannot be decoded.', null=True)),
+                ('share', models.FloatField(help_text="Of the photo's area, taken by the largest face's box.", null=True)),
+                ('dataset', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='face_counts', to='studies.dataset')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('dataset', 'crop', 'digest'), name='one_count_per_crop')],
+            },
+        ),
+        migrations.CreateModel(
+            name='Feature',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(help_text='Stands for the backbone, its precision and the crop.', max_length=32)),
+                ('digest', models.CharField(max_length=64)),
+                ('vector', models.BinaryField(help_text='Little-endian float32.')),
+                ('source', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='studies.featuresource')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('key', 'digest'), name='one_vector_per_photo')],
+            },
+        ),
         migrations.AddConstraint(
             model_name='photo',
             constraint=models.UniqueConstraint(fields=('dataset', 'item'), name='one_photo_per_item'),
+        ),
+        migrations.AddConstraint(
+            model_name='place',
+            constraint=models.UniqueConstraint(fields=('remote_id', 'batch'), name='one_place_per_id'),
+        ),
+        migrations.AddConstraint(
+            model_name='prediction',
+            constraint=models.UniqueConstraint(fields=('contestant', 'photo', 'for_audit'), name='one_prediction_per_photo'),
+        ),
+        migrations.AddIndex(
+            model_name='payment',
+            index=models.Index(fields=['recruitment', 'state'], name='payments_by_state'),
+        ),
+        migrations.AddConstraint(
+            model_name='payment',
+            constraint=models.UniqueConstraint(condition=models.Q(('kind', 'reward')), fields=('place',), name='one_reward_per_place'),
+        ),
+        migrations.AddConstraint(
+            model_name='payment',
+            constraint=models.UniqueConstraint(condition=models.Q(('kind', 'bonus'), models.Q(('state', 'cancelled'), _negated=True)), fields=('recruitment', 'worker_id', 'amount', 'reason'), name='one_bonus_per_reason'),
         ),
         migrations.AddIndex(
             model_name='sitting',
@@ -347,12 +575,24 @@ class Migration(migrations.Migration):
             index=models.Index(condition=models.Q(('state__in', ['waiting', 'running'])), fields=['alive_at'], name='open_jobs'),
         ),
         migrations.AddConstraint(
+            model_name='contestant',
+            constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_contestant_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='contestant',
+            constraint=models.UniqueConstraint(condition=models.Q(('primary', True)), fields=('study',), name='one_primary_model'),
+        ),
+        migrations.AddConstraint(
             model_name='allocation',
             constraint=models.UniqueConstraint(fields=('study', 'photo'), name='one_fold_per_photo'),
         ),
         migrations.AddConstraint(
             model_name='membership',
             constraint=models.UniqueConstraint(fields=('team', 'user'), name='one_role_per_member'),
+        ),
+        migrations.AddConstraint(
+            model_name='account',
+            constraint=models.UniqueConstraint(fields=('team', 'name'), name='one_account_per_name'),
         ),
         migrations.AddConstraint(
             model_name='trial',

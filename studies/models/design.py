@@ -13,7 +13,8 @@ class Allocation(models.Model):
     photo = models.ForeignKey(Photo, models.CASCADE, related_name="allocations")
     fold = models.SmallIntegerField()
     audit_fold = models.SmallIntegerField(
-        null=True, help_text="Set where the test rows hold too few of a group, so the audit cross-fits all rows."
+        null=True,
+        help_text="Set where the test rows hold too few of a group, so the audit cross-fits all rows.",
     )
 
     class Meta:
@@ -42,7 +43,9 @@ class Pair(models.Model):
     photo_b = models.ForeignKey(Photo, models.CASCADE, related_name="+")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["study", "kind", "number"], name="one_pair_per_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "kind", "number"], name="one_pair_per_number")
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} pair {self.number}"

@@ -1,4 +1,5 @@
 import secrets
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -63,6 +64,7 @@ class Study(models.Model):
     simulated = BooleanField(default=False, editable=False)
     key = CharField(max_length=32, default=new_key, unique=True, editable=False)
     out_dir = TextField(blank=True, editable=False)
+    run_settings = models.JSONField(default=dict, editable=False)
     declined = PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     launched_at = models.DateTimeField(null=True, editable=False)
@@ -153,6 +155,9 @@ class Study(models.Model):
         if not named:
             return "gender" if "gender" in self.dataset.group_columns else ""
         return "" if named == "none" else named
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for names in self.SECTIONS.values() for name in names}
 
     def move(self, to: State, **changes: object) -> bool:
         """Change state if the move is legal from the stored state, and say whether it was."""

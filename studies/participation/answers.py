@@ -2,13 +2,13 @@
 
 from itertools import chain
 
+from django.db import connection
+
 from studies.models import Answer, Sitting
 from studies.models.sql import placeholders, run_sql
 from studies.participation import seats
 from studies.participation.errors import TaskRefusal
 from studies.participation.tokens import Ticket
-
-from django.db import connection
 
 CHOICES = tuple(Answer.Choice.values)
 INPUTS = ("", "key", "mouse", "touch")

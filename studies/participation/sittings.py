@@ -37,6 +37,11 @@ def may_take_another(study: Study, earlier: list[Sitting]) -> bool:
     return in_good_standing and len(earlier) < study.blocks_per_person
 
 
+def check_limit(study: Study, earlier: list[Sitting]) -> None:
+    if not may_take_another(study, earlier):
+        raise TaskRefusal("You have already taken part in this study as often as it allows. Thank you.")
+
+
 def lock_participant(study: Study, worker_id: str) -> int:
     """Record the person if they are new, and make their other requests wait for this transaction."""
     upsert = """INSERT INTO studies_participant (study_id, worker_id) VALUES (%s, %s)
@@ -48,8 +53,7 @@ def start(
     study: Study, participant_id: int, earlier: list[Sitting], entry: Entry, *, address: str, device: object
 ) -> Sitting:
     """Lease a seat and record the consent. Call it in the transaction that locked the participant."""
-    if not may_take_another(study, earlier):
-        raise TaskRefusal("You have already taken part in this study as often as it allows. Thank you.")
+    check_limit(study, earlier)
     now = timezone.now()
     address_hash = salted_hmac(study.key, address, algorithm="sha256").hexdigest()[:32]
     recent = (

@@ -1,0 +1,31 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import resolve
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+TASK_PREFIXES = ("/s/", "/t/")
+# No frame-ancestors: marketplaces frame the task. No form-action: the hand-off posts to them.
+TASK_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; object-src 'none'",
+    "Cache-Control": "private, no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+
+
+def task_shortcut(get_response: Handler) -> Handler:
+    """Serve the task ahead of all other middleware: it has no cookies, login or CSRF token, and may be framed."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not request.path_info.startswith(TASK_PREFIXES):
+            return get_response(request)
+        match = resolve(request.path_info, "studies.views.urls")
+        response = match.func(request, **match.kwargs)
+        for name, value in TASK_HEADERS.items():
+            response.headers[name] = value
+        return response
+
+    return middleware
