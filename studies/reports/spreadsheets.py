@@ -49,7 +49,10 @@ def write_xlsx(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:
     book.remove(book.active)
     for name, frame in sheets.items():
         sheet = book.create_sheet(name)
-        for row in [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]:
+        for row in [
+            list(frame.columns),
+            *frame.astype(object).where(frame.notna(), None).to_numpy().tolist(),
+        ]:
             sheet.append([ILLEGAL_CHARACTERS_RE.sub("", v) if isinstance(v, str) else v for v in row])
         for row in sheet.iter_rows():
             for cell in row:

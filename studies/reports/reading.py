@@ -1,0 +1,165 @@
+"""Users' files of answers, predictions and matched pairs, checked against their label table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+import pandas as pd
+
+from studies.analysis.evidence import HUMANS
+from studies.datasets.sheets import MISSING, header_name, numbers, read_sheet, refusal, require
+from studies.datasets.table import ITEM_COLUMNS, Table
+from studies.errors import Refusal
+
+WORKER_COLUMNS = ("worker", "workerid")
+SIDES = ("left", "right", "chosen")
+YES, NO = {"true", "1", "1.0", "yes", "wahr", "vrai"}, {"false", "0", "0.0", "no", "falsch", "faux", ""}
+NO_ANSWER = MISSING | {"{}"}  # MTurk writes {} for a field left empty
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.casefold().replace("\\", "/").split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+class Names:
+    """Finds the table's item for a cell: as written, in another letter case, or at the end of a web address."""
+
+    def __init__(self, table: Table) -> None:
+        self.file = table.file
+        self.items = {*table.rows["item"].tolist(), *table.left_out["item"].tolist()} - {""}
+
+    @cached_property
+    def _by_ending(self) -> dict[str, str]:
+        endings = [(ending, item) for item in self.items for ending in _endings(item)]
+        uses = Counter(ending for ending, _ in endings)
+        return {ending: item for ending, item in endings if uses[ending] == 1}
+
+    def find(self, cell: str) -> str | None:
+        if cell in self.items:
+            return cell
+        tried = _endings(unquote(cell.partition("?")[0])) if "://" in cell else _endings(cell)[:1]
+        return next((self._by_ending[ending] for ending in tried if ending in self._by_ending), None)
+
+    def of(self, cells: pd.Series) -> pd.Series:
+        return cells.map({cell: self.find(cell) for cell in cells.unique()}).astype(str)
+
+    def required(self, sheet: pd.DataFrame, column: str) -> pd.Series:
+        found = self.of(sheet[require(sheet, column)])
+        if found.isna().any():
+            row = found.isna().idxmax()
+            cell = sheet.at[row, column]
+            cause = (
+                f"“{cell}” under “{column}” names no one item of {self.file}."
+                if cell
+                else f"“{column}” is empty."
+            )
+            raise refusal(sheet, row, cause)
+        return found
+
+
+def is_marked(sheet: pd.DataFrame, column: str) -> bool:
+    """Whether the rows are marked as simulated, or as drawn. A mixture is refused."""
+    if column not in sheet:
+        return False
+    words = sheet[column].map({cell: cell.lower() for cell in sheet[column].unique()})
+    if (odd := ~words.isin(YES | NO)).any():
+        raise refusal(
+            sheet, odd.idxmax(), f"“{column}” should be true or false, not “{words[odd.idxmax()]}”."
+        )
+    marked = words.isin(YES)
+    if marked.any() and not marked.all():
+        row = (marked != marked.iloc[0]).idxmax()
+        raise refusal(
+            sheet, row, f"its “{column}” differs from the rows above. Simulated and real data never pool."
+        )
+    return bool(marked.any())
+
+
+@dataclass(frozen=True)
+class Answers:
+    kept: pd.DataFrame
+    rejected: pd.DataFrame | None  # by the requester, in an MTurk batch
+    simulated: bool
+    drawn: bool
+
+
+def _choices(sheet: pd.DataFrame, columns: Sequence[str], names: Names, words: Sequence[str]) -> pd.DataFrame:
+    left, right = names.required(sheet, columns[0]), names.required(sheet, columns[1])
+    cells = sheet[require(sheet, columns[2])]
+    word = cells.map({cell: header_name(cell) for cell in cells.unique()})
+    named = names.of(cells)
+    chosen = named.where((named == left) | (named == right))
+    by_word = left.where(word == words[0], right.where(word == words[1]))
+    if (torn := chosen.notna() & by_word.notna() & (chosen != by_word)).any():
+        row = torn.idxmax()
+        raise refusal(
+            sheet, row, f"the choice “{cells[row]}” names one item and also means the other's side."
+        )
+    chosen = chosen.fillna(by_word)
+    if (odd := chosen.isna() & ~word.isin([*NO_ANSWER, *words[2:]])).any():
+        row = odd.idxmax()
+        cause = f"the choice “{cells[row]}” is neither “{left[row]}” nor “{right[row]}”."
+        raise refusal(
+            sheet, row, f"{cause} If the column holds words for the sides, give them with --choices."
+        )
+    return pd.DataFrame({"left": left, "right": right, "chosen": chosen.fillna("")})
+
+
+def read_answers(
+    path: Path, names: Names, columns: Sequence[Sequence[str]] = (SIDES,), words: Sequence[str] = SIDES[:2]
+) -> Answers:
+    """`columns` has the left, right and choice column of each pair that a row holds.
+
+    A choice is an item, or one of `words`: for left, for right, and then any for no answer.
+    """
+    sheet = read_sheet(path, [*WORKER_COLUMNS, *(name for three in columns for name in three)])
+    if "assignmentid" in sheet and columns[0][0] == "left" and "left" not in sheet:
+        found = ", ".join(name for name in sheet if name.startswith(("input.", "answer.")))
+        raise Refusal(f"{path.name} is an MTurk batch. Give --columns LEFT,RIGHT,CHOICE from among: {found}.")
+    worker = sheet[require(sheet, *WORKER_COLUMNS)]
+    if (worker == "").any():
+        raise refusal(
+            sheet, (worker == "").idxmax(), "it names no worker, and the intervals need to know who answered."
+        )
+    answers = pd.concat([_choices(sheet, three, names, words) for three in columns])
+    answers.insert(0, "worker", worker)
+    if "response_ms" in sheet:
+        answers["response_ms"] = numbers(sheet, "response_ms")
+    rejected = None
+    if "assignmentstatus" in sheet:
+        refused = answers.index.isin(sheet.index[sheet["assignmentstatus"].str.lower() == "rejected"])
+        answers, rejected = answers[~refused], answers[refused]
+    return Answers(answers, rejected, is_marked(sheet, "simulated"), is_marked(sheet, "drawn_faces"))
+
+
+def read_predictions(path: Path, names: Names) -> tuple[pd.DataFrame, int]:
+    """A column for each model, in the file's order, and how many rows were about items not in the table."""
+    sheet = read_sheet(path, ["item", "prediction", "model"])
+    column = require(sheet, "item", *ITEM_COLUMNS)
+    rows = pd.DataFrame(
+        {"item": names.of(sheet[column]), "prediction": numbers(sheet, require(sheet, "prediction"))}
+    )
+    rows["model"] = sheet["model"].replace("", "model") if "model" in sheet else "model"
+    if (reserved := rows["model"].str.lower() == HUMANS).any():
+        raise refusal(sheet, reserved.idxmax(), f"a model cannot be called “{HUMANS}”.")
+    known = rows.dropna().drop_duplicates()
+    if (again := known.duplicated(["item", "model"])).any():
+        item, _, model = known.loc[again.idxmax()]
+        raise refusal(sheet, again.idxmax(), f"“{model}” already has another prediction for “{item}”.")
+    models = rows["model"].unique().tolist() or ["model"]
+    if empty := [model for model in models if not (known["model"] == model).any()]:
+        raise Refusal(f"{path.name} has no prediction from “{empty[0]}” for any item of {names.file}.")
+    wide = known.pivot(index="item", columns="model", values="prediction")[models]
+    return wide, int(rows["item"].isna().sum())
+
+
+def read_pairs(path: Path, names: Names) -> pd.DataFrame:
+    sheet = read_sheet(path, ["item_a", "item_b"])
+    pairs = pd.DataFrame({column: names.required(sheet, column) for column in ("item_a", "item_b")})
+    if (again := pairs.apply(frozenset, axis=1).duplicated()).any():
+        raise refusal(sheet, again.idxmax(), "this pair is already listed.")
+    return pairs

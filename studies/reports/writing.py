@@ -1,0 +1,36 @@
+"""Write a report and its exports to a folder."""
+
+from pathlib import Path
+
+from studies.analysis.results import Results
+from studies.reports.archive import write_archive
+from studies.reports.context import Context, stamp, stamped
+from studies.reports.figures import drawable, save_figure
+from studies.reports.latex import latex_table
+from studies.reports.page import render_page
+from studies.reports.spreadsheets import write_csv, write_xlsx
+from studies.reports.tables import data_tables, typeset_tables
+
+
+def write_results(results: Results, context: Context, out: Path) -> None:
+    evidence, label = results.evidence, stamp(results.evidence, context)
+    for folder in ("tables", "figures"):
+        (out / folder).mkdir(parents=True, exist_ok=True)
+    figures = drawable(results)
+    for draw in figures:
+        save_figure(draw, results, label, out / "figures")
+
+    data = {name: stamped(table, evidence) for name, table in data_tables(results, context).items()}
+    for name, table in data.items():
+        write_csv(table, out / "tables" / f"{name}.csv")
+    write_csv(data["accuracy_by_bin"], out / "accuracy_by_bin.csv")
+    write_xlsx(data, out / "tables.xlsx")
+    typeset = typeset_tables(results, context)
+    for name, shown in typeset.items():
+        (out / "tables" / f"{name}.tex").write_text(latex_table(name, shown, label), encoding="utf-8")
+
+    page = render_page(
+        results, context, typeset, [out / "figures" / f"{draw.__name__}.svg" for draw in figures]
+    )
+    (out / "report.html").write_text(page, encoding="utf-8")
+    write_archive(evidence, context, data, page, out / "replication.zip")
