@@ -1,28 +1,199 @@
-from django.db import models
+from pathlib import PurePath
 
-from studies.models.datasets import Photo
+from django.core.files.storage import default_storage
+from django.db import models, transaction
+from django.db.models import Q
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from studies.models.datasets import Dataset, Photo
 from studies.models.study import Study
 
 
 class Contestant(models.Model):
     """A model entered in a study."""
 
+    class State(models.TextChoices):
+        UNSCORED = "unscored", "Not scored yet"
+        SCORING = "scoring"
+        DONE = "done", "Scored"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
     study = models.ForeignKey(Study, models.CASCADE, related_name="contestants")
     name = models.CharField(max_length=100)
-    recipe = models.CharField(max_length=200, default="default")
+    recipe = models.CharField(max_length=200, default="default", help_text="“csv” for brought predictions.")
+    crop = models.CharField(max_length=20, choices=Study.Crop, blank=True, help_text="Empty is the study's.")
+    precision = models.CharField(max_length=10, default="auto")
+    csv_model = models.TextField(blank=True, help_text="Which model to take from a file that has several.")
     primary = models.BooleanField(default=False)
     exploratory = models.BooleanField(default=False, editable=False)
+
+    state = models.CharField(max_length=10, choices=State, default=State.UNSCORED, editable=False)
+    error = models.TextField(blank=True, editable=False)
+    notes = models.JSONField(default=list, editable=False, help_text="Sentences that name photos.")
+    scored_for = models.CharField(max_length=64, blank=True, editable=False, help_text="The design's hash.")
     provenance = models.JSONField(default=dict, editable=False)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "name"], name="one_contestant_per_name"),
+            models.UniqueConstraint(fields=["study"], condition=Q(primary=True), name="one_primary_model"),
+        ]
 
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def seen_crop(self) -> str:
+        return self.crop or self.study.crop
+
+
+class ModelFile(models.Model):
+    """A file that the researcher supplied for a contestant."""
+
+    class Role(models.TextChoices):
+        WEIGHTS = "weights"
+        PREDICTIONS = "predictions"
+        FITTED = "fitted"
+
+    contestant = models.ForeignKey(Contestant, models.CASCADE, related_name="files")
+    role = models.CharField(max_length=12, choices=Role)
+    name = models.TextField(help_text="As the researcher gave it.")
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def stored_name(self) -> str:
+        return f"models/{self.digest}{PurePath(self.name).suffix.lower()}"
+
+
+class FittedModel(models.Model):
+    contestant = models.OneToOneField(Contestant, models.CASCADE, related_name="fitted")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"fitted model {self.pk}"
+
 
 class Prediction(models.Model):
-    contestant = models.ForeignKey(Contestant, models.CASCADE, related_name="predictions")
+    contestant = models.ForeignKey(Contestant, models.CASCADE, related_name="predictions", db_index=False)
     photo = models.ForeignKey(Photo, models.CASCADE, related_name="+")
     for_audit = models.BooleanField(default=False, help_text="From the audit's own folds.")
     value = models.FloatField()
 
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["contestant", "photo", "for_audit"], name="one_prediction_per_photo"
+            )
+        ]
+
     def __str__(self) -> str:
         return f"{self.value:g}"
+
+
+class Chunk(models.Model):
+    """A piece of scoring that one worker does. A crop chunk has no contestant."""
+
+    class Kind(models.TextChoices):
+        CROP = "crop"
+        FEATURES = "features"
+        FIT = "fit"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        DONE = "done"
+        FAILED = "failed"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="chunks")
+    crop = models.CharField(max_length=20)
+    contestant = models.ForeignKey(Contestant, models.CASCADE, null=True, related_name="chunks")
+    backbone = models.PositiveSmallIntegerField(default=0, help_text="Its place in the recipe.")
+    digests = models.JSONField(default=list)
+    size = models.PositiveIntegerField(default=0)
+
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    free_at = models.DateTimeField(help_text="When its worker's lease ends.")
+    error = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["contestant", "kind"], condition=Q(state="open"), name="open_chunks")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} chunk {self.pk}"
+
+
+class FaceCount(models.Model):
+    """Says that a photo's crop is in the store, and how many faces it was chosen from."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="face_counts", db_index=False)
+    crop = models.CharField(max_length=20)
+    digest = models.CharField(max_length=64)
+    faces = models.PositiveSmallIntegerField(null=True, help_text="Empty for a photo that cannot be decoded.")
+    share = models.FloatField(null=True, help_text="Of the photo's area, taken by the largest face's box.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["dataset", "crop", "digest"], name="one_count_per_crop")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.faces} faces"
+
+
+class FeatureSource(models.Model):
+    """What computed some features."""
+
+    weights_sha256 = models.CharField(max_length=64)
+    precision = models.CharField(max_length=20)
+    device = models.CharField(max_length=200)
+    versions = models.CharField(max_length=500)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["weights_sha256", "precision", "device", "versions"], name="one_source_per_setup"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.precision} on {self.device}"
+
+
+class Feature(models.Model):
+    """A backbone's output for a photo, kept for any study with the same photo."""
+
+    key = models.CharField(max_length=32, help_text="Stands for the backbone, its precision and the crop.")
+    digest = models.CharField(max_length=64)
+    source = models.ForeignKey(FeatureSource, models.PROTECT, related_name="+", db_index=False)
+    vector = models.BinaryField(help_text="Little-endian float32.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "digest"], name="one_vector_per_photo")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+@receiver(post_delete, sender=Dataset)
+def forget_unused_features(**_: object) -> None:
+    """Features describe a face, so they go with its last photo."""
+    Feature.objects.exclude(digest__in=Photo.objects.values("digest")).delete()
+
+
+@receiver(post_delete, sender=ModelFile)
+def forget_unused_file(instance: ModelFile, **_: object) -> None:
+    def delete() -> None:
+        if not ModelFile.objects.filter(digest=instance.digest).exists():
+            default_storage.delete(instance.stored_name)
+
+    transaction.on_commit(delete)

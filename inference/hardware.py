@@ -1,0 +1,43 @@
+"""The device to run on, and the quickest arithmetic that it has."""
+
+from dataclasses import dataclass
+
+import torch
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+    int8: bool = False
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type != "cpu"
+
+    @property
+    def name(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return f"CPU ({torch.cpu.get_capabilities().get('cpu_name') or 'unnamed'})"
+
+    @property
+    def precision(self) -> str:
+        return {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}[self.dtype]
+
+
+def detect(precision: str = "auto") -> Hardware:
+    if torch.cuda.is_available():
+        # Every batch has one shape, so cuDNN's search for a kernel runs once.
+        torch.backends.cudnn.benchmark = True
+        # Otherwise "fp32" convolutions would keep only ten bits of mantissa.
+        torch.backends.cudnn.allow_tf32 = False
+        # fp16 is as quick as bf16 on tensor cores, and three bits more exact.
+        quick = precision == "auto" and torch.cuda.get_device_capability() >= (7, 0)
+        return Hardware(torch.device("cuda"), torch.float16 if quick else torch.float32)
+    if precision == "fp32" or not torch.backends.mkldnn.is_available():
+        return Hardware(torch.device("cpu"))
+    # Emulated bf16 is slower than fp32, and int8 sums saturate without VNNI.
+    has = torch.cpu.get_capabilities()
+    dtype = torch.bfloat16 if has.get("avx512_bf16") else torch.float32
+    return Hardware(torch.device("cpu"), dtype, int8=bool(has.get("avx512_vnni") or has.get("avx_vnni")))

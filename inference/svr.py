@@ -1,0 +1,57 @@
+"""Linear epsilon-SVR, for several costs at once, in time that grows linearly with the rows.
+
+It minimises |w|²/2 + C Σ max(0, |y - xw - b| - ε), as libsvm does, by ADMM (Boyd et al., 2011, section 6):
+each round is a ridge regression with a factorisation made once, then a shrinking of its residuals.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+Floats = NDArray[np.floating]
+
+EPSILON = 0.1
+THRESHOLD = 0.5  # C over ADMM's penalty; convergence is quickest near the size of a residual
+RELAXATION = 1.7
+MAX_ROUNDS = 300
+
+
+def solve(x: Floats, y: Floats, costs: Floats, tolerance: float = 1e-3) -> tuple[Floats, Floats]:
+    """Weights (feature, cost) and intercepts (cost), for centred `x` and a `y` of unit variance."""
+    wide = x.shape[1] > len(x)
+    ridge = _ridge_solver(x @ x.T if wide else x.T @ x, penalties=THRESHOLD / costs)
+    y = y.astype(x.dtype)[:, None]
+    residuals = np.zeros((len(x), len(costs)), x.dtype)
+    duals = np.zeros_like(residuals)
+    for _ in range(MAX_ROUNDS):
+        targets = y + residuals - duals
+        intercepts = targets.mean(0)
+        centred = targets - intercepts
+        solution = ridge(centred if wide else x.T @ centred)
+        fitted = centred - solution * (THRESHOLD / costs).astype(x.dtype) if wide else x @ solution
+        gap = fitted + intercepts - y - residuals
+        moved = residuals + RELAXATION * gap + duals
+        duals = np.sign(moved) * np.clip(np.abs(moved) - EPSILON, 0, THRESHOLD)
+        residuals = moved - duals
+        if np.sqrt(np.mean(gap**2, axis=0)).max() < tolerance:
+            break
+    return x.T @ solution if wide else solution, intercepts
+
+
+def _ridge_solver(gram: Floats, penalties: Floats) -> Callable[[Floats], Floats]:
+    """Solves (gram + penalty I) a = b, with one penalty for each column of b."""
+    factors = []
+    for penalty in penalties:
+        shifted = gram.T.copy(order="F")
+        shifted[np.diag_indices_from(shifted)] += penalty
+        factors.append(linalg.cholesky(shifted, lower=True, overwrite_a=True, check_finite=False))
+    # For one right-hand side, this is several times quicker than LAPACK's own solver.
+    trsv = linalg.get_blas_funcs("trsv", [gram])
+
+    def ridge(columns: Floats) -> Floats:
+        pairs = zip(factors, columns.T, strict=True)
+        return np.stack([trsv(f, trsv(f, b, lower=1), lower=1, trans=1) for f, b in pairs], axis=1)
+
+    return ridge

@@ -1,0 +1,120 @@
+"""The database as the queue: a worker leases a chunk, and keeps the lease alive while it works."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.db import DatabaseError, connection, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+from django.utils import timezone
+
+from studies.models import Chunk, Contestant
+from studies.queue import send_after_commit
+
+PHOTOS_PER_CHUNK = 256
+LEASE = timedelta(seconds=40)
+
+logger = logging.getLogger(__name__)
+
+
+def add(digests: Sequence[str], **fields: Any) -> None:
+    pieces = [digests[at : at + PHOTOS_PER_CHUNK] for at in range(0, len(digests), PHOTOS_PER_CHUNK)]
+    now = timezone.now()
+    Chunk.objects.bulk_create(
+        Chunk(digests=piece, size=len(piece), free_at=now, **fields) for piece in pieces
+    )
+
+
+def wake() -> None:
+    if due().exists():
+        send_after_commit("studies.score")
+
+
+def due() -> QuerySet[Chunk]:
+    """Chunks that no living worker holds. Features wait for their crops, and a fit for its features."""
+    unfinished = Chunk.objects.filter(state=Chunk.State.OPEN)
+    crops = unfinished.filter(kind=Chunk.Kind.CROP, dataset=OuterRef("dataset"), crop=OuterRef("crop"))
+    features = unfinished.filter(kind=Chunk.Kind.FEATURES, contestant=OuterRef("contestant"))
+    return unfinished.filter(
+        Q(kind=Chunk.Kind.CROP) | ~Exists(crops),
+        ~Q(kind=Chunk.Kind.FIT) | ~Exists(features),
+        free_at__lte=timezone.now(),
+    )
+
+
+def claim() -> Chunk | None:
+    # Crops come first, since a launch waits for them.
+    while chunk := due().filter(kind=Chunk.Kind.CROP).first() or due().first():
+        free = held(chunk).filter(free_at__lte=timezone.now())
+        if free.update(attempts=chunk.attempts + 1, free_at=timezone.now() + LEASE):
+            chunk.attempts += 1
+            return chunk
+    return None
+
+
+def held(chunk: Chunk) -> QuerySet[Chunk]:
+    """The chunk's row, unless it was cancelled or has passed to another worker."""
+    return Chunk.objects.filter(pk=chunk.pk, state=Chunk.State.OPEN, attempts=chunk.attempts)
+
+
+@contextmanager
+def lease_kept(chunk: Chunk) -> Iterator[None]:
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(LEASE.total_seconds() / 5):
+            try:
+                held(chunk).update(free_at=timezone.now() + LEASE)
+            except DatabaseError:
+                logger.exception("Could not renew the lease on %s", chunk)
+            finally:
+                connection.close()
+
+    thread = threading.Thread(target=renew, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def finish(chunk: Chunk) -> bool:
+    """Mark the chunk done, and say whether it was still this worker's."""
+    _lock_contestant(chunk)
+    return bool(held(chunk).update(state=Chunk.State.DONE, digests=[]))
+
+
+def release(chunk: Chunk, error: str) -> None:
+    held(chunk).update(free_at=timezone.now(), error=error)
+
+
+@transaction.atomic
+def fail(chunk: Chunk, error: str) -> None:
+    """Stop all that depends on the chunk. Finished chunks stay in the cache for the next try."""
+    _lock_contestant(chunk)
+    if not held(chunk).update(state=Chunk.State.FAILED, error=error):
+        return
+    whose = (
+        Q(contestant=chunk.contestant_id)
+        if chunk.contestant_id
+        else Q(dataset=chunk.dataset_id, crop=chunk.crop)
+    )
+    stopped = Chunk.objects.filter(whose, state=Chunk.State.OPEN)
+    contestants = Contestant.objects.filter(
+        Q(pk=chunk.contestant_id) | Q(pk__in=stopped.values("contestant"))
+    )
+    contestants.update(state=Contestant.State.FAILED, error=error)
+    stopped.update(state=Chunk.State.FAILED, error=error)
+
+
+def photos_left(chunks: QuerySet[Chunk]) -> int:
+    return chunks.exclude(state=Chunk.State.DONE).aggregate(left=Sum("size", default=0))["left"]
+
+
+def _lock_contestant(chunk: Chunk) -> None:
+    # Always before its chunks, as `jobs` does, so that PostgreSQL cannot deadlock on the two.
+    list(Contestant.objects.select_for_update().filter(pk=chunk.contestant_id).values("pk"))

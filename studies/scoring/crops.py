@@ -1,0 +1,88 @@
+"""Cropped stimuli, made once for a dataset and shown to people and models alike."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import QuerySet
+
+from inference.errors import UnreadablePhoto
+from studies.models import Chunk, Dataset, FaceCount, Study, picture_name
+from studies.scoring import chunks, files
+
+SURVEY = 24
+
+
+@dataclass(frozen=True)
+class CropStatus:
+    done: int = 0
+    total: int = 0
+    finished: bool = True
+    error: str = ""
+    no_face: list[str] = field(default_factory=list)
+    several: list[str] = field(default_factory=list)
+
+
+@transaction.atomic
+def request(dataset: Dataset, crop: str, at_most: int | None = None) -> None:
+    """Have the workers crop whatever is not cropped yet. Photos go in hash order, so a part is a fair sample."""
+    if crop == Study.Crop.WHOLE:
+        return
+    Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)
+    _chunks(dataset, crop).exclude(state=Chunk.State.OPEN).delete()
+    taken = {digest for chunk in _chunks(dataset, crop) for digest in chunk.digests}
+    taken.update(dataset.face_counts.filter(crop=crop).values_list("digest", flat=True))
+    wanted = sorted(set(dataset.photos.values_list("digest", flat=True)))[:at_most]
+    chunks.add([d for d in wanted if d not in taken], kind=Chunk.Kind.CROP, dataset=dataset, crop=crop)
+    chunks.wake()
+
+
+def request_survey(dataset: Dataset) -> None:
+    request(dataset, Study.Crop.FACE, at_most=SURVEY)
+
+
+def face_share(dataset: Dataset) -> float | None:
+    """The median share of a photo's area that its face takes, once a survey has found any."""
+    shares = dataset.face_counts.filter(share__gt=0).values_list("share", flat=True)[:SURVEY]
+    return float(np.median(shares)) if shares else None
+
+
+def status(dataset: Dataset, crop: str) -> CropStatus:
+    if crop == Study.Crop.WHOLE:
+        return CropStatus()
+    counts = dataset.face_counts.filter(crop=crop)
+
+    def having(**faces: int) -> QuerySet:
+        return dataset.photos.filter(digest__in=counts.filter(**faces).values("digest"))
+
+    done, total = having().count(), dataset.photos.count()
+    failed = _chunks(dataset, crop).filter(state=Chunk.State.FAILED).first()
+    no_face, several = (
+        sorted(photos.values_list("item", flat=True)) for photos in (having(faces=0), having(faces__gt=1))
+    )
+    return CropStatus(done, total, done == total, failed.error if failed else "", no_face, several)
+
+
+def run_chunk(chunk: Chunk) -> None:
+    from inference.crops import crop  # Only workers have dlib.
+
+    counts = []
+    for digest in chunk.digests:
+        whole = files.read(picture_name(chunk.dataset_id, digest))
+        count = FaceCount(dataset_id=chunk.dataset_id, crop=chunk.crop, digest=digest)
+        try:
+            cropped = crop(whole, chunk.crop)
+            picture, count.faces, count.share = cropped.jpeg, cropped.faces, cropped.share
+        except UnreadablePhoto:
+            picture = whole  # Each model then lists it as unreadable.
+        default_storage.save(picture_name(chunk.dataset_id, digest, chunk.crop), ContentFile(picture))
+        counts.append(count)
+    with transaction.atomic():
+        if chunks.finish(chunk):
+            FaceCount.objects.bulk_create(counts, ignore_conflicts=True)
+
+
+def _chunks(dataset: Dataset, crop: str) -> QuerySet[Chunk]:
+    return dataset.chunks.filter(kind=Chunk.Kind.CROP, crop=crop)

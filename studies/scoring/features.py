@@ -1,0 +1,123 @@
+"""The feature cache, by photo content and backbone."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from django.db import transaction
+from django.db.models import QuerySet
+from numpy.typing import NDArray
+
+from inference import recipes
+from studies.errors import Refusal
+from studies.models import Chunk, Contestant, Dataset, Feature, FeatureSource, ModelFile, picture_name
+from studies.scoring import brought, chunks, files
+
+if TYPE_CHECKING:
+    from inference.extraction import Extractor
+
+VECTOR = np.dtype("<f4")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One backbone of a contestant's recipe. Equal parts share a loaded network."""
+
+    backbone: recipes.Backbone
+    precision: str
+    weights_digest: str
+    weights: ModelFile | None = field(compare=False)
+
+    def key(self, crop: str) -> str:
+        revision = recipes.FAMILIES[self.backbone.family].revision
+        identity = (self.backbone.name, revision, self.weights_digest, self.precision, crop)
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+
+    def cached(self, dataset: Dataset, crop: str) -> QuerySet[Feature]:
+        return Feature.objects.filter(key=self.key(crop), digest__in=dataset.photos.values("digest"))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    rows: NDArray[np.float32]
+    complete: NDArray[np.bool_]
+    widths: list[int]
+    sources: list[list[FeatureSource]]  # for each backbone
+
+
+def parts_of(contestant: Contestant) -> list[Part]:
+    if contestant.recipe == brought.RECIPE:
+        return []
+    supplied = iter(contestant.files.filter(role=ModelFile.Role.WEIGHTS))
+    parts = []
+    for backbone in recipes.parse(contestant.recipe):
+        weights = next(supplied) if backbone.needs_weights else None
+        parts.append(Part(backbone, contestant.precision, weights.digest if weights else "", weights))
+    return parts
+
+
+@lru_cache(maxsize=2)
+def extractor_for(part: Part) -> "Extractor":
+    from inference.extraction import Extractor  # Only workers have torch.
+
+    with files.local_copy(part.weights) if part.weights else nullcontext() as path:
+        return Extractor(part.backbone, path, part.precision)
+
+
+def run_chunk(chunk: Chunk) -> None:
+    assert chunk.contestant
+    part = parts_of(chunk.contestant)[chunk.backbone]
+    key = part.key(chunk.crop)
+    # Another study may have got to these photos first.
+    cached = set(Feature.objects.filter(key=key, digest__in=chunk.digests).values_list("digest", flat=True))
+    rows = []
+    if wanted := [digest for digest in chunk.digests if digest not in cached]:
+        extractor = extractor_for(part)
+        vectors = extractor.extract(
+            wanted, lambda d: files.read(picture_name(chunk.dataset_id, d, chunk.crop))
+        )
+        source, _ = FeatureSource.objects.get_or_create(**extractor.provenance)
+        rows = [
+            Feature(key=key, digest=digest, source=source, vector=vector.astype(VECTOR).tobytes())
+            for digest, vector in vectors.items()
+        ]
+    with transaction.atomic():
+        if chunks.finish(chunk):
+            Feature.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def read_matrix(contestant: Contestant, crop: str, digests: Sequence[str]) -> Matrix:
+    """The joined features of `digests`, streamed into one array so that memory holds them once."""
+    stored = [part.cached(contestant.study.dataset, crop) for part in parts_of(contestant)]
+    firsts = [features.values_list("vector", flat=True)[:1] for features in stored]
+    if not all(firsts):
+        raise Refusal("None of the dataset's photos can be decoded. Import it again.")
+    widths = [len(first[0]) // VECTOR.itemsize for first in firsts]
+    places: dict[str, list[int]] = {}
+    for place, digest in enumerate(digests):
+        places.setdefault(digest, []).append(place)
+
+    rows, filled = np.zeros((len(digests), sum(widths)), np.float32), np.zeros(len(digests), int)
+    sources = []
+    for features, block in zip(stored, np.split(rows, np.cumsum(widths)[:-1], axis=1), strict=True):
+        sources.append(_sources(features))
+        for digest, vector in features.values_list("digest", "vector").iterator(500):
+            for place in places.get(digest, []):
+                block[place] = np.frombuffer(vector, VECTOR)
+                filled[place] += 1
+    return Matrix(rows, filled == len(stored), widths, sources)
+
+
+def _sources(features: QuerySet[Feature]) -> list[FeatureSource]:
+    sources = list(FeatureSource.objects.filter(pk__in=features.values("source")).order_by("pk"))
+    if len({source.weights_sha256 for source in sources}) > 1:
+        features.delete()
+        raise Refusal(
+            "These photos' features came from different versions of one backbone's weights, and have been "
+            "discarded. Give every worker the same download, then score again."
+        )
+    return sources
