@@ -68,9 +68,7 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_CLIENT_IP_CALLABLE = "studies.views.addresses.client_address"
 
 _package = Path(__file__).resolve().parent
-_templates = (
-    _package / "templates" if (_package / "templates").is_dir() else _package.parents[1] / "templates"
-)
+_templates = _package / "templates" if (_package / "templates").is_dir() else _package.parents[1] / "templates"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -51,8 +51,6 @@ def higher_on_left(kinds: NDArray[np.str_], seats: int, rng: np.random.Generator
     """
     sides = np.empty((seats, len(kinds)), bool)
     for seat in range(0, seats, 2):
-        sides[seat, np.lexsort((rng.random(len(kinds)), kinds))] = (
-            np.arange(len(kinds)) + rng.integers(2)
-        ) % 2
+        sides[seat, np.lexsort((rng.random(len(kinds)), kinds))] = (np.arange(len(kinds)) + rng.integers(2)) % 2
     sides[1::2] = ~sides[: seats - 1 : 2]
     return sides

@@ -55,9 +55,7 @@ class Candidates:
         self.groups, labels = pd.factorize(self.photos["group"], sort=True)
         self.labels: list[str] = labels.tolist()
         if not self.labels:
-            raise Refusal(
-                "No photos are left to pair: none has a value, a group label and a place in the test rows."
-            )
+            raise Refusal("No photos are left to pair: none has a value, a group label and a place in the test rows.")
         if len(self.labels) > MAX_GROUPS:
             raise Refusal(
                 f"The group column has {len(self.labels)} labels, and pairs can be balanced over at most "
@@ -72,9 +70,7 @@ class Candidates:
 
     def cells(self) -> Iterator[Cell]:
         for first, second in group_pairs(self.labels):
-            sides = [
-                self._sides(low, high) for low, high in dict.fromkeys([(first, second), (second, first)])
-            ]
+            sides = [self._sides(low, high) for low, high in dict.fromkeys([(first, second), (second, first)])]
             for (low, high), *of_bin in zip(self.bins.intervals, *sides, strict=True):
                 yield Cell(category(first, second), low, high, of_bin)
 
@@ -103,7 +99,5 @@ class Candidates:
         for index in range(len(bounds) - 1):
             partners = others[index + 1] - others[index]
             usable = partners > 0
-            sides.append(
-                Side(lows[usable], bounds[index][usable], bounds[index + 1][usable], partners[usable])
-            )
+            sides.append(Side(lows[usable], bounds[index][usable], bounds[index + 1][usable], partners[usable]))
         return sides

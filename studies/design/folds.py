@@ -10,9 +10,7 @@ TRAINING_ONLY = -1
 WITHIN_PERSON_TEST_SHARE = 838 / 4206  # as in the Face-to-BMI paper
 
 
-def assign_folds(
-    items: pd.DataFrame, *, seed: int, split: str = "across-people", folds: int = FOLDS
-) -> pd.Series:
+def assign_folds(items: pd.DataFrame, *, seed: int, split: str = "across-people", folds: int = FOLDS) -> pd.Series:
     """Give each row its fold: 0 for a split's test rows, -1 for its training rows, else 0 to `folds` - 1.
 
     `items` has item, person, value, group and split. The result does not depend on the order of its rows.

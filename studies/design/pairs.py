@@ -52,30 +52,22 @@ def build_pairs(items: pd.DataFrame, bins: Bins, per_cell: int, seed: int) -> pd
     pairs = pd.DataFrame([(cell.category, cell.low, cell.high) for cell in cells], columns=COLUMNS[1:4])
     pairs = pairs.loc[pairs.index.repeat(per_cell)].reset_index(drop=True)
     pairs.insert(0, "pair", pairs.index + 1)
-    return pairs.assign(
-        item_a=a["item"], item_b=b["item"], value_a=a["value"], value_b=b["value"], fold=a["fold"]
-    )
+    return pairs.assign(item_a=a["item"], item_b=b["item"], value_a=a["value"], value_b=b["value"], fold=a["fold"])
 
 
 def _check_size(cells: list[Cell], per_cell: int, candidates: Candidates) -> None:
     if not 1 <= per_cell * len(cells) <= MAX_PAIRS:
-        raise Refusal(
-            f"A design holds from 1 to {MAX_PAIRS:,} pairs; this one asks for {per_cell * len(cells):,}."
-        )
+        raise Refusal(f"A design holds from 1 to {MAX_PAIRS:,} pairs; this one asks for {per_cell * len(cells):,}.")
     short = [cell for cell in cells if cell.capacity < per_cell]
     if not short:
         return
     largest = min(cell.capacity for cell in short)
     lines = [f"The data cannot fill {len(short)} of the {len(cells)} cells with {per_cell} pairs:"]
-    lines += [
-        f"  {cell.category}, gap ({cell.low:g}, {cell.high:g}]: at most {cell.capacity}" for cell in short
-    ]
+    lines += [f"  {cell.category}, gap ({cell.low:g}, {cell.high:g}]: at most {cell.capacity}" for cell in short]
     lines.append(f"The largest size that fits is {largest} per cell.")
     lines.append("Wider bins, a smaller top gap or fewer groups make room for more.")
     if (folds := len(set(candidates.folds))) > 1:
-        lines.append(
-            f"Pairs stay inside one of {folds} folds, so that a cross-fitted model is judged fairly."
-        )
+        lines.append(f"Pairs stay inside one of {folds} folds, so that a cross-fitted model is judged fairly.")
     raise Refusal("\n".join(lines))
 
 
@@ -171,13 +163,9 @@ class _Chooser:
 
     def _swap_in(self, photo: int, slots: list[_Slot], most_uses: float) -> bool:
         side = slots[0].side
-        for position in np.flatnonzero(
-            (side.lows == photo) | ((side.starts <= photo) & (photo < side.stops))
-        ):
+        for position in np.flatnonzero((side.lows == photo) | ((side.starts <= photo) & (photo < side.stops))):
             low = int(side.lows[position])
-            high = (
-                self._partner(low, side.starts[position], side.stops[position])[1] if low == photo else photo
-            )
+            high = self._partner(low, side.starts[position], side.stops[position])[1] if low == photo else photo
             if high < 0 or self._penalty(low, high) or self.load[[low, high]].max() >= most_uses:
                 continue
             slot = slots[min(bisect_right(slots[0].cuts, position), len(slots)) - 1]

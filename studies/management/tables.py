@@ -18,17 +18,13 @@ class TableCommand(PairlabCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("table", type=Path, metavar="TABLE")
         parser.add_argument("--trait", default="bmi", help="the number known for each photo (bmi)")
-        parser.add_argument(
-            "--group", help="the column behind the categories (gender, if there is one), or none"
-        )
+        parser.add_argument("--group", help="the column behind the categories (gender, if there is one), or none")
         parser.add_argument(
             "--bins", default=PAPER_BINS, help=f"LOW:HIGH:STEP, or edges such as 0,2,5,10 ({PAPER_BINS})"
         )
         columns = parser.add_argument_group("columns and units, where the table does not make them plain")
         for name in COLUMN_OPTIONS:
-            columns.add_argument(
-                f"--{name.replace('_', '-')}", metavar="UNIT" if "unit" in name else "COLUMN"
-            )
+            columns.add_argument(f"--{name.replace('_', '-')}", metavar="UNIT" if "unit" in name else "COLUMN")
 
     def read_items(self, options: dict[str, Any]) -> tuple[Table, pd.DataFrame]:
         """The table, and its rows with their group. Says how it was read and what was left out."""

@@ -77,9 +77,10 @@ class Migration(migrations.Migration):
                 ('group_columns', models.JSONField(default=list, editable=False)),
                 ('has_people', models.BooleanField(default=False, editable=False)),
                 ('has_split', models.BooleanField(default=False, editable=False)),
-                ('drawn', models.BooleanField(default=False, editable=False, verbose_name='drawn faces')),
+                ('drawn', models.BooleanField(default=False, help_text='Every page and export then says so.', verbose_name='the faces are drawn or generated, not photos of people')),
                 ('fingerprint', models.CharField(blank=True, editable=False, max_length=64)),
                 ('options', models.JSONField(default=dict, editable=False, help_text='How its table was read.')),
+                ('upload', models.JSONField(default=dict, editable=False, help_text='The tables and columns to choose from.')),
                 ('summary', models.JSONField(default=dict, editable=False)),
                 ('saved', models.BooleanField(default=True, editable=False)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
@@ -376,7 +377,7 @@ class Migration(migrations.Migration):
             name='Job',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('import', 'Reading the table and photos'), ('capacity', 'Checking which cells the data can fill'), ('plan', 'Working out precision and power'), ('prepare', 'Building the pairs'), ('rehearse', 'Rehearsing with simulated participants'), ('report', 'Writing the report'), ('delete', 'Deleting')], max_length=10)),
+                ('kind', models.CharField(choices=[('import', 'Reading the table and photos'), ('capacity', 'Checking which cells the data can fill'), ('plan', 'Working out precision and power'), ('prepare', 'Building the pairs'), ('rehearse', 'Rehearsing with simulated participants'), ('tally', 'Counting answers by cell'), ('report', 'Writing the report'), ('delete', 'Deleting')], max_length=10)),
                 ('state', models.CharField(choices=[('waiting', 'Waiting'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed')], default='waiting', max_length=10)),
                 ('attempt', models.PositiveSmallIntegerField(default=0)),
                 ('done', models.PositiveIntegerField(default=0)),
@@ -402,6 +403,15 @@ class Migration(migrations.Migration):
                 ('audit_fold', models.SmallIntegerField(help_text='Set where the test rows hold too few of a group, so the audit cross-fits all rows.', null=True)),
                 ('photo', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='allocations', to='studies.photo')),
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='allocations', to='studies.study')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Tally',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('winners', models.CharField(help_text='Changes whenever the counts would.', max_length=100)),
+                ('cells', models.JSONField()),
+                ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='tally', to='studies.study')),
             ],
         ),
         migrations.CreateModel(

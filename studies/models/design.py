@@ -43,9 +43,7 @@ class Pair(models.Model):
     photo_b = models.ForeignKey(Photo, models.CASCADE, related_name="+")
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["study", "kind", "number"], name="one_pair_per_number")
-        ]
+        constraints = [models.UniqueConstraint(fields=["study", "kind", "number"], name="one_pair_per_number")]
 
     def __str__(self) -> str:
         return f"{self.kind} pair {self.number}"

@@ -13,18 +13,14 @@ class Seat(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="seats", db_index=False)
     block = models.PositiveIntegerField()
-    number = models.PositiveIntegerField(
-        help_text="Within its block. Odd seats mirror the sides of even ones."
-    )
+    number = models.PositiveIntegerField(help_text="Within its block. Odd seats mirror the sides of even ones.")
     makeup_round = models.PositiveSmallIntegerField(default=0, help_text="Above 0, it re-asks skipped pairs.")
     free_at = models.DateTimeField(help_text="When its lease ends.")
     winner = models.OneToOneField("Sitting", models.SET_NULL, null=True, related_name="won_seat")
     retired = models.BooleanField(default=False, help_text="Never offered again: a make-up round covers it.")
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["study", "block", "number"], name="one_seat_per_number")
-        ]
+        constraints = [models.UniqueConstraint(fields=["study", "block", "number"], name="one_seat_per_number")]
         indexes = [models.Index(fields=["study", "free_at", "id"], condition=OPEN_SEAT, name="open_seats")]
 
     def __str__(self) -> str:
@@ -72,16 +68,12 @@ class Sitting(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="sittings", db_index=False)
     participant = models.ForeignKey(Participant, models.CASCADE, related_name="sittings", db_index=False)
-    seat = models.ForeignKey(
-        Seat, models.CASCADE, related_name="sittings", help_text="The seat it was dealt."
-    )
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="sittings", help_text="The seat it was dealt.")
     state = models.CharField(max_length=10, choices=State, default=State.STARTED)
     flags = models.JSONField(default=list)
 
     recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="sittings")
-    place_id = models.CharField(
-        max_length=128, blank=True, help_text="The assignment or submission, as claimed."
-    )
+    place_id = models.CharField(max_length=128, blank=True, help_text="The assignment or submission, as claimed.")
     arrival = models.JSONField(default=dict, help_text="What the route needs for its hand-off.")
     address_hash = models.CharField(max_length=32, blank=True)
 
@@ -115,9 +107,7 @@ class Answer(models.Model):
     choice = models.CharField(max_length=6, choices=Choice)
     response_ms = models.PositiveIntegerField()
     away_ms = models.PositiveIntegerField(default=0)
-    shown_px = models.PositiveSmallIntegerField(
-        default=0, help_text="Side of each photo's frame, CSS pixels."
-    )
+    shown_px = models.PositiveSmallIntegerField(default=0, help_text="Side of each photo's frame, CSS pixels.")
     input = models.CharField(max_length=5, blank=True, help_text="key, mouse or touch")
 
     class Meta:
@@ -125,3 +115,14 @@ class Answer(models.Model):
 
     def __str__(self) -> str:
         return self.choice
+
+
+class Tally(models.Model):
+    """A large study's answers by cell, counted by the sweep because a page could not wait for it."""
+
+    study = models.OneToOneField(Study, models.CASCADE, related_name="tally")
+    winners = models.CharField(max_length=100, help_text="Changes whenever the counts would.")
+    cells = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"tally of study {self.study_id}"

@@ -23,9 +23,7 @@ def placeholders(rows: int, columns: int) -> str:
 
 
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    start = (
-        f"INSERT INTO {model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
-    )
+    start = f"INSERT INTO {model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
     remaining = iter(rows)
     while batch := list(islice(remaining, ROWS_PER_STATEMENT)):
         run_sql(start + placeholders(len(batch), len(columns)), chain(*batch))

@@ -114,16 +114,10 @@ class Study(models.Model):
     )  # fmt: skip
 
     catch_trials = PositiveIntegerField(default=4, validators=between(0, 20))
-    max_failed_catches = PositiveIntegerField(
-        default=1, help_text="One failure flags; more than this excludes."
-    )
+    max_failed_catches = PositiveIntegerField(default=1, help_text="One failure flags; more than this excludes.")
     too_fast_ms = PositiveIntegerField("too fast, ms", default=300)
-    max_fast_share = FloatField(
-        default=0.25, validators=between(0, 1), help_text="Of answers; more excludes."
-    )
-    max_side_share = FloatField(
-        default=0.9, validators=between(0.5, 1), help_text="Of answers; more excludes."
-    )
+    max_fast_share = FloatField(default=0.25, validators=between(0, 1), help_text="Of answers; more excludes.")
+    max_side_share = FloatField(default=0.9, validators=between(0.5, 1), help_text="Of answers; more excludes.")
     max_skip_share = FloatField(default=0.5, validators=between(0, 1), help_text="Of pairs; more excludes.")
     max_away_seconds = PositiveIntegerField(default=60, help_text="More time away from the page flags.")
     exclude_away = BooleanField("exclude for time away", default=False)
@@ -132,9 +126,7 @@ class Study(models.Model):
         "equivalence margin, points", default=5, validators=between(0.1, 50),
         help_text="A model this close to an individual person counts as equivalent.",
     )  # fmt: skip
-    audit_group = CharField(
-        max_length=100, blank=True, help_text="A column to audit for bias. Empty for none."
-    )
+    audit_group = CharField(max_length=100, blank=True, help_text="A column to audit for bias. Empty for none.")
     audit_pairs = PositiveIntegerField(default=2000, validators=between(2, 100_000))
     audit_people = BooleanField("put the audit's pairs to people too", default=False)
 

@@ -80,16 +80,12 @@ def _deal(study: Study, pairs: pd.DataFrame, seats: int, makeup_round: int) -> N
 
     trials = []
     for block, rows in enumerate(blocks):
-        its_catches = [
-            (block * study.catch_trials + each) % len(catches) for each in range(study.catch_trials)
-        ]
+        its_catches = [(block * study.catch_trials + each) % len(catches) for each in range(study.catch_trials)]
         rows = np.concatenate([rows, len(pairs) + np.array(its_catches, int)])
         for number, left in enumerate(higher_on_left(kinds[rows], seats, rng)):
             seat_id = made[number * len(blocks) + block].pk
             for position, index in enumerate(rng.permutation(len(rows)).tolist()):
                 row = rows[index]
                 catch_answer = ("left" if left[index] else "right") if row >= len(pairs) else ""
-                trials.append(
-                    (seat_id, position, int(ids[row]), bool(left[index] == a_is_higher[row]), catch_answer)
-                )
+                trials.append((seat_id, position, int(ids[row]), bool(left[index] == a_is_higher[row]), catch_answer))
     insert_rows(Trial, ["seat_id", "position", "pair_id", "a_on_left", "catch_answer"], trials)

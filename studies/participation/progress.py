@@ -1,12 +1,18 @@
 """How far collection has come."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
-from studies.models import Sitting, Study
+from studies.models import Answer, Pair, Sitting, Study, Tally
+
+MAX_SEATS_COUNTED_LIVE = 1000
+CELL = ("category", "bin_low", "bin_high")
+
+CellCount = tuple[str, float, float, int, int]
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,37 @@ def progress(study: Study) -> Progress:
         active=Count("pk", filter=started & recent),
         abandoned=Count("pk", filter=started & ~recent),
         flagged=Count("pk", filter=~Q(flags=[])),
-        **{
-            state: Count("pk", filter=Q(state=state)) for state in ("won", "surplus", "excluded", "withdrawn")
-        },
+        **{state: Count("pk", filter=Q(state=state)) for state in ("won", "surplus", "excluded", "withdrawn")},
     )
     return Progress(seats=study.seats.filter(retired=False).count(), **counts)
+
+
+def by_flag(study: Study) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for flags, sittings in study.sittings.exclude(flags=[]).values_list("flags").annotate(Count("pk")):
+        counts.update(dict.fromkeys(flags, sittings))
+    return dict(counts)
+
+
+def by_cell(study: Study) -> list[CellCount]:
+    """Each cell's category and edges, with the answers wanted and those won so far."""
+    if tally := Tally.objects.filter(study=study).first():
+        return [tuple(cell) for cell in tally.cells]
+    return _count_cells(study)
+
+
+def refresh_tally(study: Study) -> None:
+    seats = study.seats.aggregate(seats=Count("pk"), last=Sum("pk"), winners=Sum("winner"))
+    winners = str(list(seats.values()))
+    if seats["seats"] <= MAX_SEATS_COUNTED_LIVE:
+        Tally.objects.filter(study=study).delete()
+    elif not Tally.objects.filter(study=study, winners=winners).exists():
+        Tally.objects.update_or_create(study=study, defaults={"winners": winners, "cells": _count_cells(study)})
+
+
+def _count_cells(study: Study) -> list[CellCount]:
+    won = Answer.objects.filter(sitting__study=study, sitting__state=Sitting.State.WON, choice__in=["left", "right"])
+    counts = won.values_list(*(f"trial__pair__{name}" for name in CELL)).annotate(Count("pk"))
+    got = {row[:-1]: row[-1] for row in counts}
+    cells = study.pairs.filter(kind=Pair.Kind.SCORED).values_list(*CELL).annotate(Count("pk")).order_by(*CELL)
+    return [(*row[:-1], row[-1] * study.answers_per_pair, got.get(row[:-1], 0)) for row in cells]

@@ -24,16 +24,12 @@ def history(study: Study, worker_id: str) -> list[Sitting]:
     return [
         sitting
         for (participant_id,) in run_sql(known, [study.pk, worker_id])
-        for sitting in Sitting.objects.filter(participant_id=participant_id)
-        .select_related("seat")
-        .order_by("pk")
+        for sitting in Sitting.objects.filter(participant_id=participant_id).select_related("seat").order_by("pk")
     ]
 
 
 def may_take_another(study: Study, earlier: list[Sitting]) -> bool:
-    in_good_standing = all(
-        each.state in (State.WON, State.SURPLUS) and not each.seat.makeup_round for each in earlier
-    )
+    in_good_standing = all(each.state in (State.WON, State.SURPLUS) and not each.seat.makeup_round for each in earlier)
     return in_good_standing and len(earlier) < study.blocks_per_person
 
 
@@ -56,9 +52,7 @@ def start(
     check_limit(study, earlier)
     now = timezone.now()
     address_hash = salted_hmac(study.key, address, algorithm="sha256").hexdigest()[:32]
-    recent = (
-        "SELECT COUNT(*) FROM studies_sitting WHERE study_id = %s AND address_hash = %s AND consented_at > %s"
-    )
+    recent = "SELECT COUNT(*) FROM studies_sitting WHERE study_id = %s AND address_hash = %s AND consented_at > %s"
     if run_sql(recent, [study.pk, address_hash, now - FLOOD_WINDOW])[0][0] >= study.sittings_per_address:
         raise TaskRefusal("Too many people have started from your network. Please try again in an hour.", 429)
     seat_id = seats.lease(study, [each.seat.block for each in earlier], share=entry.confirmed)

@@ -32,13 +32,9 @@ def draw_dataset(folder: Path, people: int, seed: int = 0, *, test_people: int |
             # As in life, a face tells only part of the story.
             fullness = (np.log(bmi) - 3.45 + build + rng.normal(0, 0.07)) / 0.28
             name = f"photos/{person:05}-{photo}.jpg"
-            draw_face(fullness, gender, np.random.default_rng([seed, person]), rng).save(
-                folder / name, quality=88
-            )
+            draw_face(fullness, gender, np.random.default_rng([seed, person]), rng).save(folder / name, quality=88)
             row = {"file": name, "person": f"drawn-{person}", "bmi": round(bmi, 2), "gender": gender}
-            rows.append(
-                row if test_people is None else row | {"split": "test" if person < test_people else "train"}
-            )
+            rows.append(row if test_people is None else row | {"split": "test" if person < test_people else "train"})
     with (folder / "labels.csv").open("w", newline="") as table:
         writer = csv.DictWriter(table, rows[0])
         writer.writeheader()
@@ -46,24 +42,21 @@ def draw_dataset(folder: Path, people: int, seed: int = 0, *, test_people: int |
     return folder / "labels.csv"
 
 
-def draw_face(
-    fullness: float, gender: str, person: np.random.Generator, photo: np.random.Generator
-) -> Image.Image:
+def draw_face(fullness: float, gender: str, person: np.random.Generator, photo: np.random.Generator) -> Image.Image:
     """`fullness` is 0 for an average face, with a spread of about 1. `person` fixes the looks that last."""
     full, male = float(np.tanh(fullness / 2.2)), gender == "male"
     skin = person.choice(SKINS) * person.uniform(0.94, 1.02)
     hair, iris = person.choice(HAIRS), person.choice(IRISES)
     eye_gap, fringe, hair_length, nose = person.uniform([9.5, -25, 10, 4], [11, -18, 40, 5.2])
     smile = photo.uniform(0, 3.5)
-    pen = _Pen(
-        photo.uniform(170, 240, 3), photo.uniform(-2, 2, 2) + np.array([50, 46]), photo.uniform(0.95, 1.05)
-    )
+    pen = _Pen(photo.uniform(170, 240, 3), photo.uniform(-2, 2, 2) + np.array([50, 46]), photo.uniform(0.95, 1.05))
 
     cheek, jaw, neck = 23.5 + 6.5 * full, 17 + 10.5 * full + male, 12 + 7.5 * full + male
     if not male:
         pen.oval(0, hair_length / 2 - 17, cheek + 5, hair_length / 2 + 21, hair)
-    pen.oval(0, 64, 38 + 14 * full, 25, photo.uniform(40, 190, 3))
-    pen.oval(0, 29, neck, 19, skin * 0.8)
+    pen.oval(0, 64, 38 + 14 * full, 27, photo.uniform(40, 190, 3))
+    pen.shape(np.array([[-neck, 10], [neck, 10], [neck + 1, 40], [-neck - 1, 40]]), skin * 0.8)
+    pen.oval(0, 40, neck + 1, 6, skin * 0.8)
     if full > 0:
         pen.oval(0, 26, jaw - 4, 7 + 8 * full, skin * 0.9)
     for side in (-1, 1):

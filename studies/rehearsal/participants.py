@@ -46,9 +46,7 @@ class TaskClient:
         return self
 
     def post(self, action: str, **body: Any) -> dict[str, Any]:
-        response = self.http.post(
-            urljoin(self.link, f"/t/{action}"), json={"token": self.sitting.get("token"), **body}
-        )
+        response = self.http.post(urljoin(self.link, f"/t/{action}"), json={"token": self.sitting.get("token"), **body})
         if response.is_client_error:
             raise Refused(response.json()["error"], response.status_code)
         return response.raise_for_status().json()
@@ -96,9 +94,7 @@ class Observer:
         lead = self._impression(*left) - self._impression(*right)
         if self.guesses or self.rng.random() < LAPSE_RATE:
             lead = self.rng.normal()
-        return "left" if lead > 0 else "right", int(
-            500 + self.rng.lognormal(7.3 - 0.3 * min(abs(lead), 3), 0.35)
-        )
+        return "left" if lead > 0 else "right", int(500 + self.rng.lognormal(7.3 - 0.3 * min(abs(lead), 3), 0.35))
 
     def take(self, task: TaskClient, *, stop_after: int | None = None) -> None:
         shown = task.shown()

@@ -99,9 +99,7 @@ def photo(request: HttpRequest, token: str, stage: str, position: str, side: str
     """Addressed by its place in the sitting, so the address says nothing about the photo."""
     try:
         ticket = read_ticket(token)
-        name = pictures.picture_of(
-            ticket, practice=stage == "practice", position=int(position), left=side == "left"
-        )
+        name = pictures.picture_of(ticket, practice=stage == "practice", position=int(position), left=side == "left")
         with default_storage.open(name) as picture:
             return HttpResponse(picture.read(), content_type="image/jpeg")
     except FileNotFoundError:

@@ -65,9 +65,7 @@ def resume(sitting: Sitting) -> TaskState:
         return _ended(sitting, sittings.ticket_for(sitting.seat_id, sitting.pk))
     answered = answers.answered_positions(sitting.pk)
     first = not Sitting.objects.filter(participant_id=sitting.participant_id, pk__lt=sitting.pk).exists()
-    return _under_way(
-        sitting.study_id, sitting.seat_id, sitting.pk, answered, practise=first and not answered
-    )
+    return _under_way(sitting.study_id, sitting.seat_id, sitting.pk, answered, practise=first and not answered)
 
 
 @transaction.atomic

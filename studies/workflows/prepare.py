@@ -13,6 +13,7 @@ from studies.errors import Refusal
 from studies.models import Allocation, Pair, Study
 from studies.models.sql import insert_rows
 from studies.participation.dealing import deal_seats
+from studies.participation.progress import refresh_tally
 from studies.scoring import jobs as scoring
 
 PAIR_COLUMNS = ["study_id", "kind", "number", "category", "bin_low", "bin_high", "photo_a_id", "photo_b_id"]
@@ -28,9 +29,7 @@ def study_items(study: Study) -> pd.DataFrame:
     fields = ["id", "item", "person", "value", "split", "pairable", "groups"]
     items = pd.DataFrame(list(study.dataset.photos.values_list(*fields)), columns=fields).set_index("id")
     groups = items.pop("groups").tolist()
-    return items.assign(
-        **{name: [each.get(column, "") for each in groups] for name, column in columns.items()}
-    )
+    return items.assign(**{name: [each.get(column, "") for each in groups] for name, column in columns.items()})
 
 
 def cell_capacity(study: Study) -> pd.DataFrame:
@@ -61,13 +60,12 @@ def prepare(study: Study) -> None:
         if study.settings() != designed:
             raise Refusal("The settings changed while the pairs were being built. Build them again.")
         folds = zip(items.index.tolist(), items["fold"].tolist(), audit_fold, strict=True)
-        insert_rows(
-            Allocation, ["study_id", "photo_id", "fold", "audit_fold"], ((study.pk, *row) for row in folds)
-        )
+        insert_rows(Allocation, ["study_id", "photo_id", "fold", "audit_fold"], ((study.pk, *row) for row in folds))
         photo_ids = dict(zip(items["item"].tolist(), items.index.tolist(), strict=True))
         for kind, frame in pairs.items():
             _save_pairs(study, kind, frame, photo_ids)
         deal_seats(study)
+    refresh_tally(study)
     scoring.start(study)
 
 
@@ -79,6 +77,7 @@ def reopen(study: Study) -> None:
     scoring.reset(study)
     for rows in (study.seats, study.pairs, study.allocations):
         rows.all().delete()
+    refresh_tally(study)
 
 
 def _set_aside(study: Study, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -110,9 +109,7 @@ def _audit(study: Study, items: pd.DataFrame, scored: pd.DataFrame) -> tuple[pd.
     pairs = matched_pairs(usable[usable["pairable"]], study.audit_pairs, study.seed)
     if study.audit_people:
         taken = set(map(frozenset, zip(scored["item_a"], scored["item_b"], strict=True)))
-        pairs = pairs[
-            [frozenset(pair) not in taken for pair in zip(pairs["item_a"], pairs["item_b"], strict=True)]
-        ]
+        pairs = pairs[[frozenset(pair) not in taken for pair in zip(pairs["item_a"], pairs["item_b"], strict=True)]]
     return pairs, [None] * len(items) if folds is None else folds.tolist()
 
 

@@ -39,9 +39,7 @@ class Command(TableCommand):
         items["fold"] = assign_folds(items, seed=seed, folds=options["folds"])
         if table.minors.any():
             self.stdout.write(f"Left out {table.minors.sum():,} photos of people under 18.")
-        pairs = build_pairs(
-            with_labels(items[~table.minors], options["labels"]), bins, options["per_cell"], seed
-        )
+        pairs = build_pairs(with_labels(items[~table.minors], options["labels"]), bins, options["per_cell"], seed)
 
         out.parent.mkdir(parents=True, exist_ok=True)
         write_csv(pairs.drop(columns="fold") if table.has_split else pairs, out)

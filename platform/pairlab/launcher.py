@@ -1,0 +1,151 @@
+"""Runs the site, its workers and its scheduler as child processes, and restarts any that die."""
+
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.management import call_command
+from filelock import FileLock, Timeout
+
+from pairlab.roles import ROLES
+from studies.errors import Refusal
+from studies.scoring.devices import worker_environments
+
+LOOPBACK = "127.0.0.1"
+USUAL_PORT = 8000
+START_SECONDS = 90
+PRUNE_EVERY_SECONDS = 600
+
+
+def migrate() -> None:
+    with FileLock(settings.PAIRLAB_HOME / "migrate.lock"):
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+class Site:
+    """A data folder has one site. Entering joins it if it is up, and takes over if its owner then leaves."""
+
+    def __init__(self, host: str = LOOPBACK, port: int | None = None) -> None:
+        self.host, self.port = host, port
+        self.log = settings.PAIRLAB_HOME / "site.log"
+        self._address_file = settings.PAIRLAB_HOME / "site.url"
+        self._broker = settings.PAIRLAB_HOME / "broker.sqlite3"
+        self._lock = FileLock(settings.PAIRLAB_HOME / "site.lock", timeout=0, thread_local=False)
+        self._children: list[tuple[str, dict[str, str], subprocess.Popen[bytes]]] = []
+        self._stopping = threading.Event()
+        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
+
+    @property
+    def url(self) -> str:
+        return settings.PAIRLAB_LOCAL_URL
+
+    @property
+    def owned(self) -> bool:
+        return self._lock.is_locked
+
+    def __enter__(self) -> "Site":
+        self._take_over()
+        self._supervisor.start()
+        try:
+            self._wait_until_up()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._supervisor.join()
+        # Every task is safe to cut short, and waiting for a long one would keep the user waiting too.
+        for _role, _environment, process in self._children:
+            _kill(process)
+        self._lock.release()
+
+    def _take_over(self) -> None:
+        with FileLock(settings.PAIRLAB_HOME / "starting.lock"):
+            try:
+                self._lock.acquire()
+            except Timeout:
+                settings.PAIRLAB_LOCAL_URL = self._address_file.read_text()
+                return
+            migrate()
+            self.port = self._free_port()
+            host = LOOPBACK if self.host in ("0.0.0.0", "::") else self.host
+            settings.PAIRLAB_LOCAL_URL = f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+            self._address_file.write_text(self.url)
+            self._reset_broker()
+        for role in ROLES:
+            for environment in worker_environments() if role == "scoring" else [{}]:
+                self._children.append((role, environment, self._spawn(role, environment)))
+
+    def _free_port(self) -> int:
+        """The port asked for; or else last time's, so that links keep working; or else any."""
+        last = urlsplit(self._address_file.read_text()).port if self._address_file.exists() else None
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        for port in [self.port] if self.port is not None else [last or USUAL_PORT, 0]:
+            with suppress(OSError, OverflowError), socket.create_server((self.host, port), family=family) as probe:
+                return probe.getsockname()[1]
+        raise Refusal(f"Pairlab cannot listen on {self.host}, port {self.port}. Is another program using it?")
+
+    def _reset_broker(self) -> None:
+        """Start the local queue empty, and make its tables before several processes race to."""
+        if settings.CELERY_BROKER_URL.startswith("sqla+"):
+            from pairlab.celery import app
+
+            self._broker.unlink(missing_ok=True)
+            with app.connection_for_write() as broker:
+                for queue in ("celery", "scoring"):
+                    broker.default_channel.queue_declare(queue)
+
+    def _spawn(self, role: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+        with self.log.open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "pairlab.roles", role, self.host, str(self.port)],
+                env=os.environ | environment | {"PAIRLAB_LOCAL_URL": self.url},
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def _supervise(self) -> None:
+        pruned_at = time.monotonic()
+        while not self._stopping.wait(1):
+            # A full disk can fail any of these. The next round tries again.
+            with suppress(OSError, sqlite3.Error, Refusal):
+                if not self._children:
+                    self._take_over()
+                for index, (role, environment, process) in enumerate(self._children):
+                    if process.poll() is not None:
+                        _kill(process)
+                        self._children[index] = (role, environment, self._spawn(role, environment))
+                if self._broker.exists() and time.monotonic() - pruned_at > PRUNE_EVERY_SECONDS:
+                    pruned_at = time.monotonic()
+                    with closing(sqlite3.connect(self._broker)) as broker, broker:
+                        broker.execute("DELETE FROM kombu_message WHERE NOT visible")
+
+    def _wait_until_up(self) -> None:
+        address, deadline = urlsplit(self.url), time.monotonic() + START_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((address.hostname, address.port or 0), timeout=1):
+                return
+            time.sleep(0.1)
+        raise Refusal(f"The site did not start. {self.log} says why.")
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """End a child and anything that it started."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    else:
+        process.kill()
+    process.communicate()

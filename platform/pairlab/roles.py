@@ -1,0 +1,53 @@
+"""The processes that make up a site: `python -m pairlab.roles ROLE`."""
+
+import os
+import signal
+import sys
+import threading
+
+WEB_THREADS = 4
+JOB_THREADS = 4  # Imports and rehearsals run for minutes, and must not hold up the sweep.
+_WORKER = ["worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+CELERY_ROLES = {
+    "worker": [*_WORKER, "--queues=celery", "--pool=threads", f"--concurrency={JOB_THREADS}", "--hostname=jobs@%h"],
+    "scoring": [*_WORKER, "--queues=scoring", "--pool=solo", f"--hostname=scoring-{os.getpid()}@%h"],
+    "scheduler": ["beat"],
+}
+ROLES = ["web", *CELERY_ROLES]
+
+
+def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
+    if role == "web":
+        from granian import Granian
+        from granian.constants import Interfaces
+        from granian.log import LogLevels
+
+        Granian(
+            "pairlab.wsgi:application",
+            address=host,
+            port=port,
+            interface=Interfaces.WSGI,
+            workers=int(os.environ.get("PAIRLAB_WEB_PROCESSES") or min(os.cpu_count() or 1, 4)),
+            blocking_threads=WEB_THREADS,
+            backlog=4096,
+            backpressure=4096,
+            websockets=False,
+            respawn_failed_workers=True,
+            workers_kill_timeout=5,
+            log_level=LogLevels.error,
+        ).serve()
+    else:
+        from pairlab.celery import app
+
+        app.start(["--quiet", *CELERY_ROLES[role], "--loglevel=WARNING"])
+
+
+def _die_with_launcher() -> None:
+    """The launcher holds the other end of standard input, which closes however it ends."""
+    os.read(0, 1)
+    os.kill(0 if os.name == "posix" else os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_die_with_launcher, daemon=True).start()
+    run_role(sys.argv[1], sys.argv[2], int(sys.argv[3]))

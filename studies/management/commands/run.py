@@ -1,0 +1,67 @@
+import time
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from pairlab.launcher import Site
+from studies import recruiting
+from studies.management.confirm import confirm_launch
+from studies.management.running import POLL_SECONDS, SiteCommand
+from studies.models import Pair, Study
+from studies.participation.progress import progress
+from studies.scoring import crops
+from studies.scoring import jobs as scoring
+from studies.workflows import study_file
+from studies.workflows.prepare import prepare
+from studies.workflows.rehearse import rehearse
+from studies.workflows.runs import study_for
+
+
+class Command(SiteCommand):
+    help = "Import, pair, score, collect and report. Run it again to resume."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="STUDY.toml")
+        parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+        parser.add_argument("--rehearse", action="store_true", help="use simulated participants, and spend nothing")
+        parser.add_argument("--confirm", metavar="TOTAL", help="agree to the quoted cost without being asked")
+        super().add_arguments(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        path, out = options["file"], options["out"]
+        file = study_file.load(path)
+        out.mkdir(parents=True, exist_ok=True)
+        with Site(options["host"], options["port"]):
+            with self.bar("Importing photos") as show:
+                study = study_for(file, path.parent, out, simulated=options["rehearse"], progress=show)
+            left_out = study.dataset.left_out.values_list("row", "reason")
+            self.explain_reading(study.dataset.summary["notes"], list(left_out))
+            prepare(study)
+            scoring.start(study)
+            self.say(f"Built {study.pairs.filter(kind=Pair.Kind.SCORED).count():,} pairs.")
+            if study.crop != Study.Crop.WHOLE:
+                self.wait_for("Cropping photos", lambda: crops.status(study.dataset, study.crop))
+            if study.simulated:
+                with self.bar("Simulated sittings") as show:
+                    rehearse(study, show)
+            else:
+                self.collect(study, options["confirm"])
+            self.report(study, out)
+
+    def collect(self, study: Study, confirmed_total: str | None) -> None:
+        if not study.launched:
+            confirm_launch(study, confirmed_total)
+        if study.state != Study.State.CLOSED:
+            self.say(f"Link: {recruiting.task_url(study)}")
+            self.say("Waiting for answers. Ctrl-C stops the site; run the same command to carry on.")
+        last_error = ""
+        with self.bar("Sittings") as show:
+            while study.state != Study.State.CLOSED:
+                time.sleep(4 * POLL_SECONDS)
+                study.refresh_from_db()
+                counts = progress(study)
+                show(counts.won, counts.seats)
+                if (error := recruiting.current(study).error) != last_error:
+                    self.say(error or "The marketplace is answering again.")
+                    last_error = error

@@ -1,0 +1,84 @@
+"""What `serve`, `run` and `demo` share: a site, progress bars, and the steps of a study."""
+
+import secrets
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import CommandError, CommandParser
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from pairlab.launcher import LOOPBACK, Site
+from studies.errors import Refusal
+from studies.management.base import PairlabCommand
+from studies.models import Study
+from studies.scoring import contestants
+from studies.scoring import jobs as scoring
+from studies.workflows.report import write_report
+
+POLL_SECONDS = 0.5
+
+
+class SiteCommand(PairlabCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default=LOOPBACK, help="the address to listen on (loopback)")
+        parser.add_argument("--port", type=int, help="by default, the last one used, or 8000, or any that is free")
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().execute(*args, **options)
+        except KeyboardInterrupt:
+            raise CommandError("Stopped. Nothing is lost: run the same command to carry on.", returncode=130) from None
+
+    def say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+    @contextmanager
+    def bar(self, label: str) -> Iterator[Callable[[int, int], None]]:
+        columns = TextColumn("{task.description:<18}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        with Progress(*columns, console=Console(), refresh_per_second=4) as progress:
+            task = progress.add_task(label, total=None, visible=False)
+            yield lambda done, total: progress.update(task, completed=done, total=total, visible=True)
+
+    def wait_for(self, label: str, status: Callable[[], Any]) -> None:
+        """Show the progress of a worker's job, whose status has done, total, finished and error."""
+        with self.bar(label) as show:
+            while True:
+                now = status()
+                show(now.done, now.total)
+                if now.error:
+                    raise Refusal(now.error)
+                if now.finished:
+                    return
+                time.sleep(POLL_SECONDS)
+
+    def report(self, study: Study, out: Path) -> None:
+        self.wait_for("Scoring photos", lambda: scoring.status(study))
+        for note in scoring.status(study).notes:
+            self.say(note)
+        study.refresh_from_db()
+        command = write_report(study, out)
+        contestants.write_fitted(study, out)
+        self.say(f"\nReport: {out.resolve() / 'report.html'}\nThe same numbers, from its files:\n  {command}")
+
+    def new_login(self, username: str) -> str:
+        password = secrets.token_urlsafe(12)
+        user, _ = User.objects.get_or_create(username=username, defaults={"is_staff": True, "is_superuser": True})
+        user.set_password(password)
+        user.save()
+        return f"Username: {username}\nPassword: {password}"
+
+    def stay_up(self, site: Site) -> None:
+        self.say(f"Log: {site.log}\nPress Ctrl-C to stop.")
+        try:
+            while True:
+                time.sleep(3600)
+        except KeyboardInterrupt:
+            self.say("Stopped.")

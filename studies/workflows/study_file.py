@@ -1,0 +1,146 @@
+"""A study's settings as a TOML file."""
+
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from studies import recruiting
+from studies.datasets.table import Columns
+from studies.datasets.text import decode
+from studies.errors import Refusal
+from studies.models import Dataset, Study
+from studies.scoring import contestants
+
+DATASET_SWITCHES = ["guardian_consent", "skip_bad_photos"]
+DATASET_KEYS = ["table", "photos", "name", "trait", "basis", "measurement", *DATASET_SWITCHES, *vars(Columns())]
+KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+LIST_SEPARATORS = {"bins": ",", "labels": ", ", "about_you": "\n"}
+MODEL_FILE_KEYS = {"weights", "predictions", "fitted"}
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    name: str
+    dataset: dict[str, Any]
+    settings: dict[str, Any]
+    models: list[dict[str, Any]]
+    recruiting: dict[str, Any]
+
+
+def load(path: Path) -> StudyFile:
+    return parse(decode(path.read_bytes()), path.name)
+
+
+def parse(text: str, file: str) -> StudyFile:
+    try:
+        return _checked(tomllib.loads(text), Path(file).stem)
+    except (tomllib.TOMLDecodeError, Refusal) as fault:
+        hint = " Write Windows paths with / or in 'single quotes'." if "\\" in str(fault) or "hex" in str(fault) else ""
+        raise Refusal(f"{file}: {fault}{hint}") from fault
+
+
+@transaction.atomic
+def create_study(file: StudyFile, dataset: Dataset, folder: Path, **fields: Any) -> Study:
+    """`folder` is what the models' paths are relative to."""
+    study = Study.objects.create(name=file.name, dataset=dataset, **file.settings, **fields)
+    for options in file.models:
+        contestants.add_contestant(study, options, folder)
+    recruiting.configure(study, file.recruiting)
+    return study
+
+
+@transaction.atomic
+def study_from_text(text: str, dataset: Dataset) -> tuple[Study, list[str]]:
+    """Make a draft from an uploaded file without reading any path that it names, and say what was not taken."""
+    file = parse(text, "The study file")
+    if (trait := file.dataset.get("trait", "bmi").strip().lower()) != dataset.trait:
+        raise Refusal(f"The study file is about {trait}, but this dataset is labelled with {dataset.trait}.")
+    models = [options for options in file.models if not MODEL_FILE_KEYS & set(options)]
+    study = create_study(StudyFile(file.name, {}, file.settings, models, {}), dataset, Path())
+    notes = []
+    if len(models) < len(file.models):
+        notes.append("Models that need a file were left out. Add them on the Models tab.")
+    try:
+        recruiting.configure(study, file.recruiting)
+    except Refusal as refusal:
+        notes.append(f"The recruiting settings were left out: {refusal}")
+    return study, notes
+
+
+def dump(study: Study) -> str:
+    dataset, settings = study.dataset, study.settings()
+    about_dataset = {"table": "labels.csv"} | dataset.options
+    about_dataset |= {name: getattr(dataset, name) for name in ("trait", "basis", "measurement", "guardian_consent")}
+    document = {
+        "name": study.name,
+        "dataset": {key: value for key, value in about_dataset.items() if value},
+        **{section: {name: settings[name] for name in names} for section, names in Study.SECTIONS.items()},
+        "recruiting": recruiting.options_of(recruiting.current(study)),
+        "models": [contestants.options_of(contestant) for contestant in study.contestants.all()],
+    }
+    heading = "# Set `table` to the label table, relative to this file.\n"
+    return heading + tomli_w.dumps(document, multiline_strings=True)
+
+
+@transaction.atomic
+def copy_study(study: Study, *, simulated: bool = False) -> Study:
+    name = study.name if simulated else f"{study.name[:190]} (copy)"
+    copy = Study.objects.create(name=name, dataset=study.dataset, simulated=simulated, **study.settings())
+    contestants.copy_contestants(study, copy)
+    if not (simulated or study.simulated):
+        recruiting.configure(copy, recruiting.options_of(recruiting.current(study)))
+    return copy
+
+
+def _checked(document: dict[str, Any], default_name: str) -> StudyFile:
+    _check_keys(document, ["name", "dataset", *Study.SECTIONS, "recruiting", "models"], "the file")
+    for section in ("dataset", "recruiting", *Study.SECTIONS):
+        if not isinstance(document.setdefault(section, {}), dict):
+            raise Refusal(f"“{section}” should be one section, headed [{section}].")
+    models = document.get("models", [])
+    if not isinstance(models, list) or not all(isinstance(model, dict) for model in models):
+        raise Refusal("Each model needs a section of its own, headed [[models]].")
+
+    _check_keys(document["dataset"], DATASET_KEYS, "[dataset]")
+    for key, value in document["dataset"].items():
+        _check_kind(f"[dataset] {key}", value, bool if key in DATASET_SWITCHES else str)
+    settings = Study().settings()
+    for section, names in Study.SECTIONS.items():
+        _check_keys(document[section], names, f"[{section}]")
+        settings |= {name: _setting(f"[{section}] ", name, value) for name, value in document[section].items()}
+    name = _setting("", "name", document.get("name", default_name))
+    return StudyFile(name, document["dataset"], settings, models, document["recruiting"])
+
+
+def _check_keys(table: dict[str, Any], allowed: Collection[str], where: str) -> None:
+    for key in table:
+        if key in allowed:
+            continue
+        advice = [f"It belongs under [{section}]." for section, names in Study.SECTIONS.items() if key in names]
+        advice += [f"Did you mean “{close}”?" for close in get_close_matches(key.lower(), allowed, n=1)]
+        raise Refusal(f"{where} has no setting “{key}”. {[*advice, 'It can have: ' + ', '.join(allowed) + '.'][0]}")
+
+
+def _check_kind(label: str, value: object, kind: type) -> None:
+    if type(value) is not kind and (kind, type(value)) != (float, int):
+        raise Refusal(f"{label} should be {KINDS[kind]}, not {value!r}.")
+
+
+def _setting(section: str, name: str, value: Any) -> Any:
+    """Check one value as the admin's form would."""
+    field: Any = Study._meta.get_field(name)
+    if name in LIST_SEPARATORS and isinstance(value, list):
+        value = LIST_SEPARATORS[name].join(map(str, value))
+    _check_kind(section + name, value, type(field.to_python(field.get_default())))
+    try:
+        return field.clean(value.strip() if isinstance(value, str) else value, None)
+    except ValidationError as error:
+        choices = f" Choose from {', '.join(dict(field.choices))}." if field.choices else ""
+        raise Refusal(f"{section}{name}: {' '.join(error.messages)}{choices}") from error
