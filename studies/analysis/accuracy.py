@@ -92,9 +92,7 @@ def by_cell(contest: Contest) -> Comparison:
     accuracy, difference = (stack(list(frames)) for frames in zip(*parts, strict=True))
     if len(difference):
         family = [difference["model"], difference["category"]]
-        difference["p_holm"] = (
-            difference["p"].where(difference["bin_low"].notna()).groupby(family).transform(holm)
-        )
+        difference["p_holm"] = difference["p"].where(difference["bin_low"].notna()).groupby(family).transform(holm)
     return Comparison(accuracy, difference)
 
 

@@ -88,9 +88,7 @@ def shared_errors(contest: Contest) -> pd.DataFrame:
             row |= {f"{name}_pairs": int(estimate.pairs[index]), f"{name}_accuracy": estimate.mean[index]}
             row |= {f"{name}_low": low[index], f"{name}_high": high[index]}
         (both, only_people), (only_model, neither) = estimate.total[:2], (estimate.rows - estimate.total)[:2]
-        by_chance = (both + only_people) * (only_people + neither) + (both + only_model) * (
-            only_model + neither
-        )
+        by_chance = (both + only_people) * (only_people + neither) + (both + only_model) * (only_model + neither)
         row["kappa"] = 2 * (both * neither - only_people * only_model) / by_chance if by_chance else np.nan
         rows.append(pd.DataFrame([row]))
     return stack(rows)

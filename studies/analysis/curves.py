@@ -29,9 +29,7 @@ def _chance_and_slopes(gaps: Floats, log_sigma: float, lapse: float) -> tuple[Fl
 
 def fit_curve(gaps: Floats, pair: Codes, correct: Floats, links: Links) -> dict[str, float | str]:
     """Maximum likelihood, with a sandwich interval over linked rows. Nothing is given beyond the gaps seen."""
-    blank: dict[str, float | str] = dict.fromkeys(
-        ["sigma", "lapse", "threshold", "ci_low", "ci_high"], np.nan
-    )
+    blank: dict[str, float | str] = dict.fromkeys(["sigma", "lapse", "threshold", "ci_low", "ci_high"], np.nan)
     if len(gaps) < MIN_PAIRS or gaps.min() == gaps.max():
         return blank | {"note": "too few pairs or gaps"}
     asked, right = np.bincount(pair), np.bincount(pair, correct)
@@ -39,9 +37,7 @@ def fit_curve(gaps: Floats, pair: Codes, correct: Floats, links: Links) -> dict[
     def cost(parameters: Floats) -> tuple[float, Floats]:
         p, slopes = _chance_and_slopes(gaps, *parameters)
         likelihood = (right * np.log(p) + (asked - right) * np.log1p(-p)).sum()
-        return -likelihood / len(pair), -(slopes * (right - asked * p) / (p * (1 - p))).sum(axis=1) / len(
-            pair
-        )
+        return -likelihood / len(pair), -(slopes * (right - asked * p) / (p * (1 - p))).sum(axis=1) / len(pair)
 
     span = np.log([gaps.min() / 10, gaps.max() * 100])
     # A shallow curve and a steep one with many lapses can each be a local best.
@@ -73,11 +69,7 @@ def fit_curve(gaps: Floats, pair: Codes, correct: Floats, links: Links) -> dict[
 
 def curves(contest: Contest) -> pd.DataFrame:
     gaps, answers = contest.pairs["gap"].to_numpy(), contest.answers
-    fits = {
-        HUMANS: fit_curve(
-            gaps, answers["pair"].to_numpy(), answers["correct"].to_numpy(), contest.answer_links
-        )
-    }
+    fits = {HUMANS: fit_curve(gaps, answers["pair"].to_numpy(), answers["correct"].to_numpy(), contest.answer_links)}
     for model, marks in contest.marks.items():
         fits[model] = fit_curve(gaps, np.arange(len(gaps)), marks.to_numpy(), contest.pair_links)
     return pd.DataFrame([{"contestant": name, **fit} for name, fit in fits.items()])

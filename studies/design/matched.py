@@ -28,9 +28,7 @@ def _sample_windows(start: Rows, stop: Rows, wanted: int, rng: np.random.Generat
     return window, start[window] + (first[window] + turn * sizes[window] // taken[window]) % sizes[window]
 
 
-def _candidates(
-    group: pd.DataFrame, other: pd.DataFrame, count: int, rng: np.random.Generator
-) -> pd.DataFrame:
+def _candidates(group: pd.DataFrame, other: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
     """Row labels a and b, and whether a's value is the higher (1), the lower (-1) or neither (0)."""
     other = other.sort_values(["fold", "value"], kind="stable")
     values, folds, their_values = (
@@ -73,9 +71,7 @@ def _match(items: pd.DataFrame, count: int, seed: int) -> dict[str, pd.DataFrame
     labelled = items[items["group"] != ""].sort_values("item", ignore_index=True)
     sizes = labelled.groupby("group").size()
     if not 2 <= len(sizes) <= MAX_GROUPS:
-        raise Refusal(
-            f"An audit needs a column with 2 to {MAX_GROUPS} groups, and this one has {len(sizes):,}."
-        )
+        raise Refusal(f"An audit needs a column with 2 to {MAX_GROUPS} groups, and this one has {len(sizes):,}.")
     usable = labelled[labelled["fold"] >= 0]
     usable = usable.assign(value=usable["value"].round(9), person=pd.factorize(usable["person"])[0])
     largest, names, rng = sizes.idxmax(), labelled["item"].to_numpy(), np.random.default_rng(seed)
@@ -94,9 +90,7 @@ def matched_pairs(items: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
     """
     pairs = pd.concat(_match(items, count, seed).values(), ignore_index=True)
     if pairs.empty:
-        raise Refusal(
-            f"The audit found no people of different groups whose values are under {MAX_GAP} apart."
-        )
+        raise Refusal(f"The audit found no people of different groups whose values are under {MAX_GAP} apart.")
     return pairs
 
 

@@ -47,9 +47,7 @@ def write_archive(
 ) -> None:
     # Columns that the analysis does not use may hold names or addresses.
     used = [
-        column
-        for column in evidence.groups
-        if column in (evidence.group, evidence.audit and evidence.audit.column)
+        column for column in evidence.groups if column in (evidence.group, evidence.audit and evidence.audit.column)
     ]
     data = input_tables(replace(evidence, groups=evidence.groups[used]))
     command = report_command(evidence, data, Path())

@@ -92,9 +92,7 @@ def _canvas(
     return figure, axes
 
 
-def _series(
-    table: pd.DataFrame, looks: dict, step: float
-) -> Iterator[tuple[pd.DataFrame, dict[str, Any], float]]:
+def _series(table: pd.DataFrame, looks: dict, step: float) -> Iterator[tuple[pd.DataFrame, dict[str, Any], float]]:
     """Each contestant's rows and look, and a shift that keeps its intervals clear of the others'."""
     for place, (name, look) in enumerate(looks.items()):
         shift = (place - (len(looks) - 1) / 2) * step * min(0.2, 0.7 / len(looks))
@@ -171,9 +169,7 @@ def curves(results: Results) -> Figure:
     looks, seen = _looks(results), results.contest.pairs["gap"]
     figure, (axes,) = _canvas(1, 1, looks, height=2.8)
     table = _binned(results.cells.accuracy).query("category == @POOLED").drop(columns="middle")
-    mean_gap = (
-        seen.groupby(results.contest.pairs["bin"]).mean().reindex(range(len(results.evidence.bins.intervals)))
-    )
+    mean_gap = seen.groupby(results.contest.pairs["bin"]).mean().reindex(range(len(results.evidence.bins.intervals)))
     _accuracy_axis(axes, table.assign(ci_low=np.nan), _gap_label(results))
     gaps, floor = np.linspace(seen.min(), seen.max(), 200), axes.get_ylim()[0]
     for place, (fit, look) in enumerate(zip(results.curves.itertuples(), looks.values(), strict=True)):
@@ -217,9 +213,7 @@ def participants(results: Results) -> Figure:
         panels[0].set(title="Spread between people", xlabel="Accuracy (%)", ylabel="Participants")
     if len(times):
         times, axes = _binned(times), panels[-1]
-        axes.vlines(
-            times["middle"], times["lower_quartile_ms"] / 1000, times["upper_quartile_ms"] / 1000, GREY
-        )
+        axes.vlines(times["middle"], times["lower_quartile_ms"] / 1000, times["upper_quartile_ms"] / 1000, GREY)
         axes.plot(times["middle"], times["median_ms"] / 1000, **_looks(results)[HUMANS])
         axes.set(title="Response time", xlabel=_gap_label(results), ylabel="Seconds (median and quartiles)")
         axes.set(xlim=_gap_range(results), ylim=(0, 1.08 * axes.get_ylim()[1]))
@@ -286,8 +280,6 @@ def save_figure(draw: Callable[[Results], Figure], results: Results, stamp: str,
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = draw(results)
         if stamp:
-            figure.text(
-                0.99, 1 - 0.04 / figure.get_figheight(), stamp.upper(), ha="right", va="top", size=6.5
-            )
+            figure.text(0.99, 1 - 0.04 / figure.get_figheight(), stamp.upper(), ha="right", va="top", size=6.5)
         for suffix in FORMATS:
             figure.savefig(folder / f"{draw.__name__}.{suffix}", **SAVE_OPTIONS[suffix])

@@ -9,15 +9,13 @@ import pandas as pd
 from studies.analysis.evidence import AuditEvidence, Evidence
 from studies.analysis.regression import held_out
 from studies.datasets.sheets import header_name
-from studies.datasets.table import Table, read_table
+from studies.datasets.table import Table
 from studies.design.bins import Bins
 from studies.design.matched import MIN_PEOPLE, matched_pairs
 from studies.errors import Refusal
 from studies.reports.context import Context, trait_name
 from studies.reports.reading import SIDES, Names, is_marked, read_answers, read_pairs, read_predictions
 from studies.reports.wording import counted
-
-MAX_LISTED = 10
 
 
 def _split(text: str) -> list[str]:
@@ -39,8 +37,7 @@ def _check(options: dict[str, Any]) -> None:
             "--columns takes three names: the left item's column, the right item's, and the choice's.",
         ),
         (
-            not options["audit"]
-            and any(options[f"audit_{name}"] for name in ("pairs", "predictions", "answers")),
+            not options["audit"] and any(options[f"audit_{name}"] for name in ("pairs", "predictions", "answers")),
             "Name the column to audit with --audit.",
         ),
         (options["audit_answers"] and not options["audit_pairs"], "--audit-answers needs --audit-pairs."),
@@ -61,16 +58,12 @@ def _column(table: Table, name: str | None) -> str:
 
 def _number_workers(tables: list[pd.DataFrame | None]) -> list[Any]:
     """Marketplace ids go no further than this."""
-    ids = dict.fromkeys(
-        worker for table in tables if table is not None for worker in table["worker"].unique()
-    )
+    ids = dict.fromkeys(worker for table in tables if table is not None for worker in table["worker"].unique())
     numbers = {worker: f"w{number:04}" for number, worker in enumerate(ids, 1)}
     return [None if table is None else table.assign(worker=table["worker"].map(numbers)) for table in tables]
 
 
-def _audit(
-    options: dict[str, Any], evidence: Evidence, column: str, names: Names, notes: list[str]
-) -> AuditEvidence:
+def _audit(options: dict[str, Any], evidence: Evidence, column: str, names: Names, notes: list[str]) -> AuditEvidence:
     if not column:
         raise Refusal("--audit needs a group column of the table.")
     path = options["audit_predictions"]
@@ -78,9 +71,7 @@ def _audit(
     if options["audit_pairs"]:
         return AuditEvidence(column, read_pairs(options["audit_pairs"], names), crossed)
     usable = held_out(evidence.items, evidence.predictions) if crossed is None else crossed.dropna()
-    items = evidence.items.assign(
-        group=evidence.groups[column], fold=evidence.items.index.isin(usable.index) - 1
-    )
+    items = evidence.items.assign(group=evidence.groups[column], fold=evidence.items.index.isin(usable.index) - 1)
     people = items[items["fold"] == 0].groupby("group")["person"].nunique().reindex(items["group"].unique())
     if (items["fold"] < 0).any() and not (people.drop("", errors="ignore") >= MIN_PEOPLE).all():
         notes.append(
@@ -91,20 +82,11 @@ def _audit(
     return AuditEvidence(column, pairs, crossed)
 
 
-def gather(options: dict[str, Any]) -> tuple[Evidence, Context, list[str]]:
-    """The evidence, its context, and remarks for the terminal alone, since they name items."""
+def gather(table: Table, options: dict[str, Any]) -> tuple[Evidence, Context]:
     _check(options)
-    bins = Bins.parse(options["bins"])
-    table = read_table(options["table"], trait=options["trait"], person=options["person"])
-    names, notes = Names(table), []
-    remarks = table.notes + [
-        f"{table.file}, row {row}: “{item}” is left out, as {reason}."
-        for row, item, reason in table.left_out.head(MAX_LISTED).itertuples(index=False)
-    ]
+    bins, names, notes = Bins.parse(options["bins"]), Names(table), []
     if len(table.left_out):
-        notes.append(
-            f"Left out of the label table for want of a usable value: {counted(len(table.left_out), 'row')}."
-        )
+        notes.append(f"Left out of the label table for want of a usable value: {counted(len(table.left_out), 'row')}.")
 
     columns = [_split(three) for three in options["columns"] or []] or [SIDES]
     main = read_answers(options["answers"], names, columns, _split(options["choices"]))
@@ -114,9 +96,7 @@ def gather(options: dict[str, Any]) -> tuple[Evidence, Context, list[str]]:
             return None
         more = read_answers(path, names)
         if len(more.kept) and len(main.kept) and more.simulated != main.simulated:
-            raise Refusal(
-                f"Only one of {options['answers'].name} and {path.name} is simulated, and they never pool."
-            )
+            raise Refusal(f"Only one of {options['answers'].name} and {path.name} is simulated, and they never pool.")
         return more.kept
 
     removed = [rows for rows in (main.rejected, further(options["excluded_answers"])) if rows is not None]
@@ -136,14 +116,10 @@ def gather(options: dict[str, Any]) -> tuple[Evidence, Context, list[str]]:
     if options["predictions"]:
         predictions, strangers = read_predictions(options["predictions"], names)
         if strangers:
-            notes.append(
-                f"Ignored, since the table does not list the item: {counted(strangers, 'prediction')}."
-            )
+            notes.append(f"Ignored, since the table does not list the item: {counted(strangers, 'prediction')}.")
     if primary := options["primary"]:
         if primary not in predictions:
-            raise Refusal(
-                f"There is no model “{primary}”. The models are: {', '.join(predictions) or 'none'}."
-            )
+            raise Refusal(f"There is no model “{primary}”. The models are: {', '.join(predictions) or 'none'}.")
         predictions = predictions[[primary, *predictions.columns.drop(primary)]]
 
     groups = table.groups.copy()
@@ -166,4 +142,4 @@ def gather(options: dict[str, Any]) -> tuple[Evidence, Context, list[str]]:
         audit = _audit(options, evidence, _column(table, options["audit"]), names, notes)
         evidence = replace(evidence, audit=replace(audit, answers=audit_answers))
     title = f"Which has the higher {trait_name(evidence)}?"
-    return evidence, Context(title, notes=notes, flow=flow), remarks
+    return evidence, Context(title, notes=notes, flow=flow)

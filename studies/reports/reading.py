@@ -52,11 +52,7 @@ class Names:
         if found.isna().any():
             row = found.isna().idxmax()
             cell = sheet.at[row, column]
-            cause = (
-                f"“{cell}” under “{column}” names no one item of {self.file}."
-                if cell
-                else f"“{column}” is empty."
-            )
+            cause = f"“{cell}” under “{column}” names no one item of {self.file}." if cell else f"“{column}” is empty."
             raise refusal(sheet, row, cause)
         return found
 
@@ -67,15 +63,11 @@ def is_marked(sheet: pd.DataFrame, column: str) -> bool:
         return False
     words = sheet[column].map({cell: cell.lower() for cell in sheet[column].unique()})
     if (odd := ~words.isin(YES | NO)).any():
-        raise refusal(
-            sheet, odd.idxmax(), f"“{column}” should be true or false, not “{words[odd.idxmax()]}”."
-        )
+        raise refusal(sheet, odd.idxmax(), f"“{column}” should be true or false, not “{words[odd.idxmax()]}”.")
     marked = words.isin(YES)
     if marked.any() and not marked.all():
         row = (marked != marked.iloc[0]).idxmax()
-        raise refusal(
-            sheet, row, f"its “{column}” differs from the rows above. Simulated and real data never pool."
-        )
+        raise refusal(sheet, row, f"its “{column}” differs from the rows above. Simulated and real data never pool.")
     return bool(marked.any())
 
 
@@ -96,16 +88,12 @@ def _choices(sheet: pd.DataFrame, columns: Sequence[str], names: Names, words: S
     by_word = left.where(word == words[0], right.where(word == words[1]))
     if (torn := chosen.notna() & by_word.notna() & (chosen != by_word)).any():
         row = torn.idxmax()
-        raise refusal(
-            sheet, row, f"the choice “{cells[row]}” names one item and also means the other's side."
-        )
+        raise refusal(sheet, row, f"the choice “{cells[row]}” names one item and also means the other's side.")
     chosen = chosen.fillna(by_word)
     if (odd := chosen.isna() & ~word.isin([*NO_ANSWER, *words[2:]])).any():
         row = odd.idxmax()
         cause = f"the choice “{cells[row]}” is neither “{left[row]}” nor “{right[row]}”."
-        raise refusal(
-            sheet, row, f"{cause} If the column holds words for the sides, give them with --choices."
-        )
+        raise refusal(sheet, row, f"{cause} If the column holds words for the sides, give them with --choices.")
     return pd.DataFrame({"left": left, "right": right, "chosen": chosen.fillna("")})
 
 
@@ -140,9 +128,7 @@ def read_predictions(path: Path, names: Names) -> tuple[pd.DataFrame, int]:
     """A column for each model, in the file's order, and how many rows were about items not in the table."""
     sheet = read_sheet(path, ["item", "prediction", "model"])
     column = require(sheet, "item", *ITEM_COLUMNS)
-    rows = pd.DataFrame(
-        {"item": names.of(sheet[column]), "prediction": numbers(sheet, require(sheet, "prediction"))}
-    )
+    rows = pd.DataFrame({"item": names.of(sheet[column]), "prediction": numbers(sheet, require(sheet, "prediction"))})
     rows["model"] = sheet["model"].replace("", "model") if "model" in sheet else "model"
     if (reserved := rows["model"].str.lower() == HUMANS).any():
         raise refusal(sheet, reserved.idxmax(), f"a model cannot be called “{HUMANS}”.")

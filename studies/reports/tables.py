@@ -93,10 +93,7 @@ def _bins(table: pd.DataFrame) -> list[str]:
 
 
 def _spans(table: pd.DataFrame, digits: int) -> list[str]:
-    return [
-        f"{number(a, digits)} to {number(b, digits)}"
-        for a, b in zip(table["low"], table["high"], strict=True)
-    ]
+    return [f"{number(a, digits)} to {number(b, digits)}" for a, b in zip(table["low"], table["high"], strict=True)]
 
 
 def _names(column: pd.Series) -> list[str]:
@@ -156,18 +153,14 @@ def _comparisons(results: Results) -> dict[str, Typeset]:
         tables["by_ratio"] = _versus(caption, results.by_ratio, lambda t: {"Ratio": _spans(t, 2)})
     if len(results.exclusions.accuracy):
         caption = "Accuracy with the exclusions applied, and with the excluded answers added back."
-        tables["by_exclusions"] = _versus(
-            caption, results.exclusions, lambda t: {"Exclusions": list(t["exclusions"])}
-        )
+        tables["by_exclusions"] = _versus(caption, results.exclusions, lambda t: {"Exclusions": list(t["exclusions"])})
     return tables
 
 
 def typeset_tables(results: Results, context: Context) -> dict[str, Typeset]:
     trait, hundredths = trait_name(results.evidence), partial(number, digits=2)
     tables, flow = _comparisons(results), _flow(results, context)
-    tables["flow"] = Typeset(
-        "Participant flow.", {"Step": list(flow["step"])}, {"Count": _counts(flow["count"])}
-    )
+    tables["flow"] = Typeset("Participant flow.", {"Step": list(flow["step"])}, {"Count": _counts(flow["count"])})
     if len(t := results.regression):
         tables["regression"] = Typeset(
             f"Predicted against true {trait} on held-out photos, with 95% intervals that leave out one person at a time.",
@@ -231,15 +224,11 @@ def typeset_tables(results: Results, context: Context) -> dict[str, Typeset]:
             "paper’s test, two-sided: it takes the pairs as independent, and so finds bias where there is none.",
             {
                 "Contestant": _names(t["contestant"]),
-                "Group": [
-                    f"{group} against {other}" for group, other in zip(t["group"], t["against"], strict=True)
-                ],
+                "Group": [f"{group} against {other}" for group, other in zip(t["group"], t["against"], strict=True)],
                 "Verdict": [BLANK if verdict == "unknown" else verdict for verdict in t["verdict"]],
             },
             {
-                "Ranked higher": [
-                    f"{k:,g} of {n:,}" for k, n in zip(t["ranked_higher"], t["answers"], strict=True)
-                ],
+                "Ranked higher": [f"{k:,g} of {n:,}" for k, n in zip(t["ranked_higher"], t["answers"], strict=True)],
                 "Share, %": _intervals(t, "share"),
                 "Effective size": _counts(t["effective_size"]),
                 "Linked p": _p_values(t["p_holm"]),

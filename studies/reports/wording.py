@@ -55,13 +55,7 @@ def findings(results: Results) -> list[tuple[str, str]]:
         return [(f"{people}.", "There is no model to compare them with.")]
     found = []
     for row in results.verdicts.itertuples():
-        role = (
-            "exploratory"
-            if row.model in results.evidence.exploratory
-            else "primary"
-            if row.primary
-            else "secondary"
-        )
+        role = "exploratory" if row.model in results.evidence.exploratory else "primary" if row.primary else "secondary"
         subject = "The model" if row.model == "model" else f"The model “{row.model}”"
         if len(results.verdicts) > 1 or role == "exploratory":
             subject += f" ({role})"
@@ -81,9 +75,7 @@ def _difference(row: pd.Series) -> str:
     test = f"The {inner} interval, {points(row.equivalence_low, '+')} to {points(row.equivalence_high, '+')},"
     margin = f"the margin of ±{100 * row.margin:g} points"
     if row.verdict == "equivalent":
-        detected = " The difference is detectable, but smaller than the margin." * bool(
-            row.ci_low * row.ci_high > 0
-        )
+        detected = " The difference is detectable, but smaller than the margin." * bool(row.ci_low * row.ci_high > 0)
         return f"{text} {test} lies inside {margin}.{detected}"
     shown = ", so neither a difference nor equivalence is shown" if row.verdict == "inconclusive" else ""
     return f"{text} {test} does not lie inside {margin}{shown}."
@@ -104,17 +96,17 @@ def notes(results: Results, context: Context) -> list[str]:
     if evidence.models and (seen := len(np.intersect1d(person[evidence.items["split"] == "train"], paired))):
         found.append(f"The training rows hold {seen:,} of the people in the pairs, which flatters a model.")
     if contest.categories and (unlabelled := (contest.pairs["category"] < 0).sum()):
-        found.append(
-            f"Counted under “all” only, for want of a {evidence.group}: {counted(unlabelled, 'pair')}."
-        )
+        found.append(f"Counted under “all” only, for want of a {evidence.group}: {counted(unlabelled, 'pair')}.")
     if repeats := contest.answers.duplicated(["pair", "worker"]).sum():
-        found.append(
-            f"Given by someone who had already answered that pair, and kept: {counted(repeats, 'answer')}."
-        )
+        found.append(f"Given by someone who had already answered that pair, and kept: {counted(repeats, 'answer')}.")
     for model, ties in (contest.marks == 0.5).sum().items():
         if ties:
             found.append(f"“{model}” tied on {counted(ties, 'pair')}; a tie counts as half right.")
-    if evidence.audit and results.audit.empty:
+    if evidence.audit and len(results.audit):
+        judged = results.audit.groupby("contestant")["pairs"].sum().drop(HUMANS, errors="ignore")
+        if len(judged) and (lost := len(evidence.audit.pairs) - judged.iloc[0]):
+            found.append(f"Left out of the audit for want of a prediction: {counted(lost, 'matched pair')}.")
+    elif evidence.audit:
         found.append(f"The audit of {evidence.audit.column} has no matched pair that a model predicts.")
     return found
 

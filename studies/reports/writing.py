@@ -29,8 +29,6 @@ def write_results(results: Results, context: Context, out: Path) -> None:
     for name, shown in typeset.items():
         (out / "tables" / f"{name}.tex").write_text(latex_table(name, shown, label), encoding="utf-8")
 
-    page = render_page(
-        results, context, typeset, [out / "figures" / f"{draw.__name__}.svg" for draw in figures]
-    )
+    page = render_page(results, context, typeset, [out / "figures" / f"{draw.__name__}.svg" for draw in figures])
     (out / "report.html").write_text(page, encoding="utf-8")
     write_archive(evidence, context, data, page, out / "replication.zip")

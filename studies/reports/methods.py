@@ -1,0 +1,90 @@
+"""The methods paragraph, written from a study's settings."""
+
+from studies.models import Recruitment, Study
+from studies.reports.records import Records
+from studies.reports.wording import counted, listed
+
+ROUTES = {
+    Recruitment.Route.LINK: "an open link",
+    Recruitment.Route.INVITATIONS: "single-use invitations",
+    Recruitment.Route.PROLIFIC_LINK: "Prolific",
+    Recruitment.Route.MTURK: "Amazon Mechanical Turk",
+}
+
+
+def describe_study(study: Study, records: Records, question: str) -> str:
+    return " ".join([*_materials(study, records), *_task(study, question), *_models(study, records)])
+
+
+def _materials(study: Study, records: Records) -> list[str]:
+    dataset, items, pairs = study.dataset, records.evidence.items, records.pairs
+    pictures = counted(len(items), "drawn face" if dataset.drawn else "photo")
+    people = f" of {counted(items['person'].nunique(), 'person', 'people')}" if dataset.has_people else ""
+    source = "made-up" if dataset.drawn else dataset.measurement or "known"
+    tested = f"its {(items['split'] == 'test').sum():,} test photos" if (items["split"] != "").any() else ""
+    folds = study.allocations.values("fold").distinct().count()
+    categories = sorted(set(pairs["category"]))
+    cell = f"bin and {study.group_column} category ({', '.join(categories)})" if study.group_column else "bin"
+    return [
+        f"The dataset “{dataset.name}” holds {pictures}{people}, with {source} {dataset.trait_label}.",
+        f"We built {counted(len(pairs), 'pair')} {f'from {tested}' if tested else f'within {folds} folds of people'} "
+        f"(seed {study.seed}): {study.per_cell:,} in each {cell}.",
+        f"Pictures were shown {'as supplied' if study.crop == Study.Crop.WHOLE else 'cropped to the aligned face'}.",
+    ]
+
+
+def _recruiting(study: Study) -> str:
+    if study.simulated:
+        return "A program simulated the participants; no person answered."
+    routes = [
+        ROUTES.get(Recruitment.Route(way.route), str(way))
+        + (f" ({way.money(way.reward)} a block)" if way.reward else "")
+        for way in study.recruitments.filter(sittings__isnull=False).distinct().order_by("pk")
+    ]
+    if not routes or not study.launched_at:
+        return "Nobody has taken part yet."
+    until = f" to {study.closed_at:%Y-%m-%d}" if study.closed_at else ""
+    return f"Participants came through {listed(routes)}, from {study.launched_at:%Y-%m-%d}{until}, and gave consent."
+
+
+def _task(study: Study, question: str) -> list[str]:
+    rules = {
+        f"more than {study.max_failed_catches} of its catch trials failed": study.max_failed_catches
+        < study.catch_trials,
+        f"over {100 * study.max_fast_share:g}% of answers under {study.too_fast_ms} ms": (
+            study.max_fast_share < 1 and study.too_fast_ms
+        ),
+        f"over {100 * study.max_side_share:g}% of answers on one side": study.max_side_share < 1,
+        f"over {100 * study.max_skip_share:g}% of pairs skipped": study.max_skip_share < 1,
+        f"over {study.max_away_seconds} seconds away from the page": study.exclude_away,
+    }
+    applied = "; ".join(rule for rule, applies in rules.items() if applies)
+    exposure = f"for at most {study.exposure_ms:,} ms" if study.exposure_ms else "with no time limit"
+    return [
+        _recruiting(study),
+        f"After {counted(study.practice_trials, 'practice trial')}, each took at most "
+        f"{counted(study.blocks_per_person, 'block')} of up to {counted(study.block_size, 'pair')} and "
+        f"{counted(study.catch_trials, 'catch trial')}, shown side by side {exposure} under the question “{question}”",
+        f"Each pair was to be answered by {counted(study.answers_per_pair, 'person', 'different people')}, and the "
+        "higher value was on the left in half of the trials.",
+        f"By rules fixed before launch, none based on scored accuracy, a sitting was excluded for any of: {applied}."
+        if applied
+        else "No automatic exclusion rule was set.",
+    ]
+
+
+def _models(study: Study, records: Records) -> list[str]:
+    if not (records.evidence.items["split"] != "").any():
+        fitted = "cross-fitted, so that each fold was predicted from the others"
+    elif study.split == Study.Split.WITHIN_PERSON:
+        fitted = "fitted on the training photos, which include other photos of the people tested"
+    else:
+        fitted = "fitted on the training photos"
+    sentences = []
+    for model in records.entered:
+        facts = model.provenance
+        how = "" if facts.get("saw_paired_people") is None else f", {fitted}"
+        sentences.append(f"The model “{model.name}” used {facts.get('description') or model.recipe}{how}.")
+    if records.entered:
+        sentences.append("The primary model and the equivalence margin were fixed before launch.")
+    return sentences
