@@ -1,13 +1,245 @@
-from django.db import models
+import secrets
+import uuid
+from decimal import Decimal
 
-from studies.models.study import Study
+from django.db import models
+from django.db.models import BooleanField, CharField, DateTimeField, DecimalField, PositiveIntegerField, Q
+
+from studies.models.study import Study, between
+from studies.models.teams import Team
+
+ZERO = Decimal("0.00")
+
+
+def new_code() -> str:
+    return secrets.token_hex(4).upper()
+
+
+def new_invitation() -> str:
+    return secrets.token_hex(12)
+
+
+class Account(models.Model):
+    """A team's credentials at a marketplace. They go to this endpoint only, which never changes."""
+
+    class Marketplace(models.TextChoices):
+        PROLIFIC = "prolific", "Prolific"
+        MTURK = "mturk", "Mechanical Turk"
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="accounts")
+    name = CharField(max_length=100)
+    marketplace = CharField(max_length=10, choices=Marketplace)
+    endpoint = CharField(max_length=200)
+    project = CharField(max_length=64, blank=True)
+    sealed = models.TextField(editable=False, help_text="The credentials, encrypted.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_account_per_name")]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.get_marketplace_display()})"
 
 
 class Recruitment(models.Model):
-    """One route by which a study gets and pays its people."""
+    """One route by which a study gets and pays its people. The study's latest is its current one."""
+
+    class Route(models.TextChoices):
+        LINK = "link", "Open link"
+        INVITATIONS = "invitations", "Single-use invitations"
+        PROLIFIC = "prolific", "Prolific"
+        PROLIFIC_LINK = "prolific-link", "A study made by hand on Prolific"
+        CONNECT = "connect", "CloudResearch Connect"
+        SONA = "sona", "SONA"
+        MTURK = "mturk", "Mechanical Turk"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="recruitments")
-    route = models.CharField(max_length=20, default="link")
+    route = CharField(max_length=20, choices=Route, default=Route.LINK)
+    account = models.ForeignKey(Account, models.SET_NULL, null=True, blank=True, related_name="recruitments")
+
+    reward = DecimalField(
+        max_digits=8, decimal_places=2, default=ZERO, validators=between(0, 1000),
+        help_text="For one block, in whole units of the currency: 0.90 is ninety cents or pence.",
+    )  # fmt: skip
+    currency = CharField(max_length=3, default="USD", help_text="Its three-letter code, such as USD or GBP.")
+    budget = DecimalField(
+        max_digits=12, decimal_places=2, null=True, blank=True, validators=between(0, 10**9),
+        help_text="The most to commit, with fees, replacements and bonuses. Empty adds a fifth to the total.",
+    )  # fmt: skip
+    fee_percent = DecimalField(
+        "platform fee, %", max_digits=5, decimal_places=2, null=True, blank=True, validators=between(0, 200),
+        help_text="Empty assumes the platform's academic rate.",
+    )  # fmt: skip
+    minutes = PositiveIntegerField(
+        null=True, blank=True, validators=between(1, 600), help_text="Empty estimates it from the task."
+    )
+    review_hours = PositiveIntegerField(
+        default=0, validators=between(0, 480),
+        help_text="Finished work is approved after this long. You can reject it only until then.",
+    )  # fmt: skip
+
+    title = CharField(max_length=128, blank=True, help_text="What people see in the marketplace's list.")
+    description = models.TextField(max_length=2000, blank=True, help_text="Empty describes the task.")
+    countries = CharField(max_length=200, blank=True, help_text="Two-letter codes, such as US, CA.")
+    min_approval_rate = PositiveIntegerField("minimum approval rate, %", default=0, validators=between(0, 100))
+    min_approved = PositiveIntegerField("minimum approved tasks", default=0)
+    masters = BooleanField("Masters only", default=False)
+    adult_content = BooleanField("the photos may be explicit", default=False)
+    screeners = models.TextField(
+        blank=True,
+        help_text="One a line: Prolific's name for it, then its choices or range. "
+        "For example, “Fluent languages | English” or “Age | 18 | 65”.",
+    )
+    exclude_studies = models.JSONField(default=list, blank=True)
+
+    id_parameter = CharField(max_length=50, blank=True, help_text="The part of the link that carries each person's id.")
+    completion_code = CharField(max_length=64, blank=True, help_text="Shown to everyone who finishes.")
+    redirect_url = CharField(
+        "redirect address", max_length=1000, blank=True,
+        help_text="Where people go when they finish. {id} stands for the person's id.",
+    )  # fmt: skip
+
+    endpoint = CharField(max_length=200, blank=True, editable=False)
+    place_cost = DecimalField(max_digits=10, decimal_places=2, default=ZERO, editable=False)
+    confirmed_at = DateTimeField(null=True, editable=False, help_text="Nothing is spent before it is set.")
+    retired = BooleanField(default=False, editable=False, help_text="The study moved to another route.")
+    qualification_id = CharField(max_length=64, blank=True, editable=False)
+    error = models.TextField(blank=True, editable=False, help_text="What held up the last sync.")
+    sync_at = DateTimeField(null=True, editable=False, help_text="When the sweep next looks at it.")
+    settled_at = DateTimeField(null=True, editable=False)
 
     def __str__(self) -> str:
-        return self.route
+        return self.get_route_display()
+
+    def money(self, amount: Decimal) -> str:
+        return f"{amount:,.2f} {self.currency}"
+
+
+class Batch(models.Model):
+    """Paid places posted together: one HIT, or the study on Prolific. Recorded before it is posted."""
+
+    recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="batches")
+    token = models.UUIDField(default=uuid.uuid4)
+    remote_id = CharField(max_length=64, blank=True, db_index=True)
+    attempted = BooleanField(default=False, help_text="The marketplace may have it, whatever it replied.")
+    size = PositiveIntegerField(help_text="Places that the budget is reserved for.")
+    taken = PositiveIntegerField(default=0, help_text="Places used up.")
+    working = PositiveIntegerField(default=0, help_text="Places that someone holds now.")
+    started = BooleanField(default=False, help_text="Pairlab last asked it to recruit, not to halt.")
+    recruiting = BooleanField(default=False, help_text="As last read back.")
+    ended = BooleanField(default=False, help_text="No more work can come in.")
+
+    def __str__(self) -> str:
+        return self.remote_id or "unposted batch"
+
+
+class Place(models.Model):
+    """An assignment or submission, as the marketplace reports it."""
+
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        SUBMITTED = "submitted"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        RETURNED = "returned"
+        TIMED_OUT = "timed out"
+
+    HANDED_IN = (Status.SUBMITTED, Status.APPROVED, Status.REJECTED)
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="places")
+    remote_id = CharField(max_length=128)
+    worker_id = CharField(max_length=128, db_index=True)
+    status = CharField(max_length=10, choices=Status)
+    receipt = CharField(max_length=20, blank=True, help_text="The sitting that its hand-off named.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["remote_id", "batch"], name="one_place_per_id")]
+
+    def __str__(self) -> str:
+        return self.remote_id
+
+
+class Bar(models.Model):
+    """A worker who has been given the qualification that hides a recruitment's HITs."""
+
+    recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="bars")
+    worker_id = CharField(max_length=128)
+
+    def __str__(self) -> str:
+        return f"bar {self.pk}"
+
+
+class Payment(models.Model):
+    """A line of the ledger. A sitting has one reward, which compensation replaces, and any bonuses."""
+
+    class Kind(models.TextChoices):
+        REWARD = "reward"
+        COMPENSATION = "compensation"
+        BONUS = "bonus"
+
+    class State(models.TextChoices):
+        OWED = "owed"
+        UNKNOWN = "unknown", "Outcome unknown"
+        SENT = "sent"
+        CONFIRMED = "confirmed"
+        STRANDED = "stranded", "To compensate"
+        HELD = "held", "To review"
+        REJECTING = "rejecting"
+        REJECTED = "rejected"
+        CANCELLED = "cancelled"
+
+    recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="payments", db_index=False)
+    sitting = models.OneToOneField("Sitting", models.SET_NULL, null=True, related_name="payment")
+    place = models.ForeignKey(Place, models.SET_NULL, null=True, related_name="payments")
+    worker_id = CharField(max_length=128)
+    kind = CharField(max_length=12, choices=Kind, default=Kind.REWARD)
+    state = CharField(max_length=10, choices=State, default=State.OWED)
+    amount = DecimalField(max_digits=8, decimal_places=2)
+    fee = DecimalField(max_digits=8, decimal_places=2)
+    reason = models.TextField(blank=True, help_text="What the participant is told.")
+    category = CharField(max_length=30, blank=True, help_text="Of a rejection.")
+    note = models.TextField(blank=True, help_text="Why it stands where it does.")
+    token = models.UUIDField(default=uuid.uuid4)
+    seen_before = PositiveIntegerField(
+        null=True, help_text="Bonuses of this amount that the marketplace listed before this one was sent."
+    )
+    list_number = PositiveIntegerField(null=True, help_text="The payment list that it went out on.")
+    created_at = DateTimeField(auto_now_add=True)
+    sent_at = DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["place"], condition=Q(kind="reward"), name="one_reward_per_place"),
+            models.UniqueConstraint(
+                fields=["recruitment", "worker_id", "amount", "reason"],
+                condition=Q(kind="bonus") & ~Q(state="cancelled"),
+                name="one_bonus_per_reason",
+            ),
+        ]
+        indexes = [models.Index(fields=["recruitment", "state"], name="payments_by_state")]
+
+    def __str__(self) -> str:
+        return f"payment {self.pk}"
+
+    def move(self, to: str, **changes: object) -> bool:
+        """Change state unless someone else has since this row was read, and say whether it changed."""
+        changes["state"] = to
+        if not Payment.objects.filter(pk=self.pk, state=self.state, kind=self.kind).update(**changes):
+            return False
+        for name, value in changes.items():
+            setattr(self, name, value)
+        return True
+
+
+class Invitation(models.Model):
+    """A personal link. It admits one participant, who may come back through it."""
+
+    recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="invitations")
+    token = CharField(max_length=24, default=new_invitation, unique=True)
+    label = CharField(max_length=200, blank=True)
+
+    def __str__(self) -> str:
+        return self.worker_id
+
+    @property
+    def worker_id(self) -> str:
+        return f"invitation-{self.pk}"

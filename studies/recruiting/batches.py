@@ -1,0 +1,135 @@
+"""Bring a marketplace's postings in line with what the study wants, and read back what it has."""
+
+from enum import Enum
+from math import inf
+
+from django.db import transaction
+from django.db.models import F
+
+from studies.errors import Refusal
+from studies.models import Batch, Place
+from studies.recruiting.budget import reserve, room
+from studies.recruiting.market import Declined, Market, Posting
+
+
+class Aim(Enum):
+    RECRUIT = "recruit"
+    WAIT = "wait"
+    STOP = "stop"
+
+
+def plan(market: Market, places: int, grow: bool) -> None:
+    """Record places for `tend` to post. With `grow`, fill a batch that has room before starting another."""
+    recruitment, limit = market.recruitment, market.batch_limit or inf
+    with transaction.atomic():
+        reserve(recruitment, places * recruitment.place_cost)
+        for batch in recruitment.batches.filter(ended=False) if grow else ():
+            added = int(min(places, limit - batch.size))
+            recruitment.batches.filter(pk=batch.pk).update(size=F("size") + added)
+            places -= added
+        while places > 0:
+            places -= recruitment.batches.create(size=min(places, limit)).size
+
+
+def top_up(market: Market, open_seats: int) -> None:
+    """Plan a place for each open seat that has none, as far as the budget goes.
+
+    Someone who has finished but not handed in still counts as a live place, so stale counts only delay a
+    replacement. They never cause one too many.
+    """
+    recruitment = market.recruitment
+    batches = list(recruitment.batches.filter(ended=False))
+    live = sum(batch.size - batch.taken for batch in batches)
+    if open_seats <= live:
+        return
+    with transaction.atomic():
+        affordable = min(open_seats - live, int(room(recruitment) // recruitment.place_cost))
+        if affordable > 0:
+            plan(market, affordable, grow=market.batch_limit is None)
+    if live + affordable < open_seats:
+        raise Refusal(
+            f"The whole budget is committed, and {open_seats - live - max(affordable, 0)} of the study's "
+            "seats have no paid place. Raise the budget, or close the study short."
+        )
+
+
+def _post(market: Market, batch: Batch, aim: Aim) -> None:
+    if batch.attempted:
+        batch.remote_id = market.find(batch)
+    if not batch.remote_id and aim is Aim.RECRUIT:
+        batch.attempted = True
+        batch.save(update_fields=["attempted"])
+        batch.remote_id = market.create(batch)
+    if not batch.remote_id and aim is Aim.STOP:
+        batch.size, batch.ended = 0, True
+    batch.save(update_fields=["remote_id", "size", "ended"])
+
+
+def _steer(market: Market, batch: Batch, aim: Aim) -> Posting:
+    posting, acted = market.inspect(batch), False
+    if aim is Aim.RECRUIT:
+        # Once started, a posting that the researcher or the marketplace halts there is left halted.
+        halted_there = batch.started and posting.state != "open" and batch.taken < posting.size
+        if posting.size < batch.size and not halted_there:
+            market.grow(batch, posting)
+            acted = True
+        if not batch.started and posting.state in ("draft", "paused"):
+            market.start(batch, posting)
+            acted = True
+    else:
+        batch.started = False
+        batch.save(update_fields=["started"])
+        if posting.state == "open" or (aim is Aim.STOP and posting.state == "paused"):
+            market.halt(batch, posting, for_good=aim is Aim.STOP)
+            acted = True
+    posting = market.inspect(batch) if acted else posting
+    batch.recruiting = posting.state == "open"
+    batch.started = aim is Aim.RECRUIT and (batch.started or posting.state != "draft")
+    batch.save(update_fields=["started", "recruiting"])
+    return posting
+
+
+def collect(market: Market, batch: Batch) -> None:
+    known = {place.remote_id: place for place in batch.places.all()}
+    changed = {
+        one.remote_id: Place(batch=batch, **one._asdict())
+        for one in market.submissions(batch)
+        if not (place := known.get(one.remote_id)) or (place.status, place.worker_id) != (one.status, one.worker_id)
+    }
+    Place.objects.bulk_create(
+        changed.values(), update_conflicts=True, unique_fields=["remote_id", "batch"],
+        update_fields=["worker_id", "status", "receipt"],
+    )  # fmt: skip
+
+
+def _used_up(market: Market, batch: Batch) -> bool:
+    """A full HIT stays full, whereas a study on Prolific reopens for a rejection or a new place."""
+    return market.batch_limit is not None and batch.taken >= batch.size
+
+
+def tend(market: Market, batch: Batch, aim: Aim) -> None:
+    """Post, start or halt one batch, then take in its submissions."""
+    if not batch.remote_id:
+        _post(market, batch, aim)
+        if not batch.remote_id:
+            return
+    if _used_up(market, batch):
+        return collect(market, batch)
+    posting = _steer(market, batch, aim)
+    if not posting.untouched:
+        collect(market, batch)
+    batch.taken = batch.places.filter(status__in=market.using_up).count()
+    batch.working = posting.unlisted + batch.places.filter(status=Place.Status.ACTIVE).count()
+    # Places added on the marketplace's own site count against the budget too.
+    batch.size = max(batch.size, posting.size)
+    batch.ended = _used_up(market, batch) or (aim is Aim.STOP and not batch.recruiting and not batch.working)
+    if batch.ended:
+        batch.size, batch.recruiting = batch.taken, False
+    batch.save(update_fields=["taken", "working", "size", "ended", "recruiting"])
+    if aim is not Aim.RECRUIT and batch.recruiting:
+        raise Declined(f"{market.site} is still recruiting for {batch}. Stop it on the {market.site} site.")
+    if aim is Aim.RECRUIT and not batch.recruiting and batch.taken + batch.working < posting.size:
+        raise Declined(
+            f"{batch} is not recruiting: it was halted on {market.site}, or ran out of time. "
+            "Start it there, or pause and resume the study here."
+        )

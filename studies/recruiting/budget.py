@@ -1,0 +1,81 @@
+"""What a study has committed, and the checks that keep it within its budget."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+
+from django.db.models import F, Q, QuerySet, Sum
+from django.utils import timezone
+
+from studies.errors import Refusal
+from studies.models import ZERO, Payment, Recruitment, Study
+from studies.recruiting.market import Market
+from studies.recruiting.route import allowed_minutes, to_cent
+from studies.recruiting.routes import current, route_of
+
+State = Payment.State
+COSTING = (State.OWED, State.UNKNOWN, State.SENT, State.CONFIRMED)
+COST = F("amount") + F("fee")
+
+
+@dataclass(frozen=True)
+class Spending:
+    """Amounts include fees. `committed` also counts places that are reserved but not yet earned."""
+
+    currency: str
+    budget: Decimal
+    committed: Decimal
+    owed: Decimal
+    unknown: Decimal
+    sent: Decimal
+    confirmed: Decimal
+
+
+def _total(payments: QuerySet[Payment]) -> Decimal:
+    return to_cent(payments.aggregate(total=Sum(COST, default=ZERO))["total"])
+
+
+def committed(recruitment: Recruitment) -> Decimal:
+    payments = recruitment.payments.filter(state__in=COSTING)
+    if isinstance(route_of(recruitment), Market):
+        places = recruitment.batches.aggregate(places=Sum("size", default=0))["places"]
+        return places * recruitment.place_cost + _total(payments.exclude(kind=Payment.Kind.REWARD))
+    if not recruitment.place_cost:
+        return _total(payments)
+    # On a link, consent reserves a place for the time allowed, and a minute for a finish in flight.
+    allowed = timedelta(minutes=allowed_minutes(recruitment))
+    holding = Q(finished_at=None, consented_at__gt=timezone.now() - allowed - timedelta(minutes=1))
+    earned = Q(finished_at__lte=F("consented_at") + allowed, payment=None)
+    return recruitment.sittings.filter(holding | earned).count() * recruitment.place_cost + _total(payments)
+
+
+def room(recruitment: Recruitment) -> Decimal:
+    """What is left to commit. It stays so until the caller's transaction ends."""
+    locked = Recruitment.objects.select_for_update(no_key=True).get(pk=recruitment.pk)
+    return (locked.budget or ZERO) - committed(locked) if locked.confirmed_at else ZERO
+
+
+def reserve(recruitment: Recruitment, cost: Decimal) -> None:
+    if cost > (left := room(recruitment)):
+        raise Refusal(
+            f"That costs {recruitment.money(cost)} with fees, and the budget has {recruitment.money(left)} "
+            "left. Raise the budget first."
+        )
+
+
+def admit(recruitment: Recruitment) -> None:
+    """Refuse a new sitting that could not be paid. Call it in the transaction that creates the sitting."""
+    if not recruitment.reward or (recruitment.confirmed_at and isinstance(route_of(recruitment), Market)):
+        return
+    if not recruitment.confirmed_at or room(recruitment) < recruitment.place_cost:
+        raise Refusal("All of this study's paid places are taken for now. Please try again later.")
+
+
+def spending_of(recruitment: Recruitment) -> Spending:
+    sums = {state.value: Sum(COST, filter=Q(state=state), default=ZERO) for state in COSTING}
+    by_state = {state: to_cent(total) for state, total in recruitment.payments.aggregate(**sums).items()}
+    return Spending(recruitment.currency, recruitment.budget or ZERO, committed(recruitment), **by_state)
+
+
+def spending(study: Study) -> Spending:
+    return spending_of(current(study))

@@ -1,0 +1,142 @@
+"""A researcher's acts on the ledger. Each is only recorded here; the next sync carries it out."""
+
+from decimal import Decimal
+
+from django.db import transaction
+
+from studies.errors import Refusal
+from studies.models import ZERO, Payment, Place, Recruitment
+from studies.recruiting.budget import reserve, room
+from studies.recruiting.market import Market
+from studies.recruiting.mturk import MTurk
+from studies.recruiting.prolific import REJECTION_CATEGORIES
+from studies.recruiting.route import to_cent
+from studies.recruiting.routes import route_of
+
+State, Kind = Payment.State, Payment.Kind
+LARGEST_BONUS = Decimal(1000)
+LONGEST_REASON = 1000
+COMPENSATION_REASON = "Your pay for the study, which you finished after your place had ended. Thank you."
+
+
+def choices(payment: Payment) -> list[str]:
+    """The names of this module's acts that the payment's state allows."""
+    on_market = bool(payment.recruitment.endpoint)
+    submitted = bool(payment.place and payment.place.status == Place.Status.SUBMITTED)
+    owed, reward = payment.state == State.OWED, payment.kind == Kind.REWARD
+    allowed = {
+        "approve": payment.state == State.HELD,
+        "reject": reward and (owed or payment.state == State.HELD) and (submitted or not on_market),
+        "compensate": payment.state == State.STRANDED,
+        "mark_paid": payment.state in (State.STRANDED, State.UNKNOWN, State.SENT) or (owed and not on_market),
+        "send_again": payment.state == State.UNKNOWN and not reward,
+        "cancel": owed and payment.kind == Kind.BONUS and payment.seen_before is None,
+    }
+    return [act for act, possible in allowed.items() if possible]
+
+
+def _move(payment: Payment, act: str, to: Payment.State, **changes: object) -> None:
+    if act not in choices(payment) or not payment.move(to, **changes):
+        payment.refresh_from_db()
+        raise Refusal(
+            f"Cannot {act.replace('_', ' ')} this {payment.kind}: the ledger has it as "
+            f"“{payment.get_state_display().lower()}”{'' if payment.place else ', with no submission'}."
+        )
+
+
+def _checked_reason(reason: str, shortest: int = 1) -> str:
+    reason = " ".join(reason.split())
+    if not reason.isprintable() or not shortest <= len(reason) <= LONGEST_REASON:
+        raise Refusal(f"Give the participant a reason, of {shortest} to {LONGEST_REASON:,} characters.")
+    return reason
+
+
+def approve(payment: Payment) -> None:
+    """Pay for a place that was handed in without a finished sitting."""
+    _move(payment, "approve", State.OWED, note="")
+
+
+def reject(payment: Payment, reason: str, category: str = "OTHER") -> None:
+    route = route_of(payment.recruitment)
+    if category not in REJECTION_CATEGORIES:
+        raise Refusal(f"The category must be one of {', '.join(REJECTION_CATEGORIES)}.")
+    if isinstance(route, Market):
+        to, reason = State.REJECTING, _checked_reason(reason, route.shortest_rejection)
+    else:
+        to, reason = State.REJECTED, _checked_reason(reason)
+    _move(payment, "reject", to, reason=reason, category=category, note="")
+
+
+@transaction.atomic
+def compensate(payment: Payment) -> None:
+    """Pay the reward, as a bonus, to someone who finished but whose place had ended."""
+    recruitment, place = payment.recruitment, payment.place
+    route = route_of(recruitment)
+    if isinstance(route, Market) and not place:
+        # Any place of theirs shows that the marketplace knows them, and can carry a bonus.
+        place = Place.objects.filter(batch__recruitment=recruitment, worker_id=payment.worker_id).first()
+        if not place and payment.state == State.STRANDED:
+            why = " It pays bonuses only on submitted assignments." if isinstance(route, MTurk) else ""
+            raise Refusal(
+                f"{route.site} confirms no place for this person, so Pairlab cannot pay them there.{why} "
+                "If you pay them another way, mark this as paid."
+            )
+    fee = route.fee(payment.amount)
+    if payment.state == State.STRANDED:
+        reserve(recruitment, payment.amount + fee)
+    _move(
+        payment, "compensate", State.OWED,
+        kind=Kind.COMPENSATION, place=place, fee=fee, reason=COMPENSATION_REASON, note="",
+    )  # fmt: skip
+
+
+@transaction.atomic
+def mark_paid(payment: Payment) -> None:
+    """Record a payment that the researcher has seen arrive, or has made by hand."""
+    changes = {}
+    if payment.state == State.STRANDED:
+        reserve(payment.recruitment, payment.amount)
+        changes = {"kind": Kind.COMPENSATION, "fee": ZERO}
+    _move(payment, "mark_paid", State.CONFIRMED, note="Marked as paid by a researcher.", **changes)
+
+
+def send_again(payment: Payment) -> None:
+    """The researcher has seen that it never arrived. The marketplace is still checked once more first."""
+    _move(payment, "send_again", State.OWED, note="")
+
+
+def cancel(payment: Payment) -> None:
+    _move(payment, "cancel", State.CANCELLED, note="")
+
+
+def bonus_cost(recruitment: Recruitment, amount: Decimal) -> Decimal:
+    if not amount.is_finite() or not 0 < amount <= LARGEST_BONUS or amount != to_cent(amount):
+        raise Refusal(f"A bonus is from 0.01 to {LARGEST_BONUS:,}, with two decimals at most.")
+    return amount + route_of(recruitment).fee(amount)
+
+
+@transaction.atomic
+def bonus(recruitment: Recruitment, worker_id: str, amount: Decimal, reason: str) -> Payment:
+    """The same amount and reason for the same person is the same bonus, however often it is asked for."""
+    cost, reason = bonus_cost(recruitment, amount), _checked_reason(reason)
+    room(recruitment)  # Takes the lock, so that a double click waits here.
+    theirs = recruitment.payments.filter(worker_id=worker_id).exclude(state=State.CANCELLED)
+    if not theirs.exists():
+        raise Refusal(f"Nobody with the id “{worker_id}” has finished this study.")
+    if same := theirs.filter(kind=Kind.BONUS, amount=amount, reason=reason).first():
+        return same
+    reserve(recruitment, cost)
+    return recruitment.payments.create(
+        worker_id=worker_id, kind=Kind.BONUS, amount=amount, fee=cost - amount, reason=reason
+    )
+
+
+@transaction.atomic
+def raise_budget(recruitment: Recruitment, budget: Decimal) -> None:
+    old = Recruitment.objects.select_for_update(no_key=True).get(pk=recruitment.pk)
+    if not old.confirmed_at or old.budget is None:
+        raise Refusal("Until launch, the budget is part of the recruiting set-up.")
+    if not budget.is_finite() or not old.budget < budget <= 10**9 or budget != to_cent(budget):
+        raise Refusal(f"Give a new budget above {old.money(old.budget)}, with two decimals at most.")
+    recruitment.budget, recruitment.sync_at = budget, None
+    recruitment.save(update_fields=["budget", "sync_at"])

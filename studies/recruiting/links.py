@@ -1,0 +1,170 @@
+"""Routes where the researcher posts a link, and pays from a list."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from django.utils.crypto import salted_hmac
+
+from studies.errors import Refusal
+from studies.models import Payment, Sitting
+from studies.recruiting import prolific
+from studies.recruiting.route import PAY_SETTINGS, HandOff, Route, Visitor, https_host, to_cent
+
+ENDINGS = ("completion_code", "redirect_url")
+
+
+def personal_code(sitting_id: int) -> str:
+    """What an anonymous participant quotes to claim their pay."""
+    return salted_hmac("pairlab.personal-code", str(sitting_id), algorithm="sha256").hexdigest()[:10].upper()
+
+
+class OpenLink(Route):
+    """Anyone may come. With an id parameter, it serves any panel that puts an id in the link."""
+
+    settings = (*PAY_SETTINGS, "fee_percent", "id_parameter", *ENDINGS, "exclude_studies")
+    needs_public_address = False
+    default_id_parameter = ""
+    academic_fee = Decimal(0)
+    redirect_host = ""
+    list_columns: tuple[str, ...] = ("participant", "amount", "currency", "kind", "reason")
+
+    @property
+    def id_parameter(self) -> str:
+        return self.recruitment.id_parameter or self.default_id_parameter
+
+    @property
+    def anonymous(self) -> bool:
+        return not self.id_parameter
+
+    def identify(self, query: Mapping[str, str]) -> Visitor:
+        if self.anonymous:
+            return Visitor(anonymous=True)
+        worker = self.read_id(query, self.id_parameter)
+        return Visitor(worker, arrival={"id": worker})
+
+    def redirect(self, worker_id: str) -> str:
+        return self.recruitment.redirect_url.replace("{id}", quote(worker_id, safe=""))
+
+    def hand_off(self, sitting: Sitting) -> HandOff:
+        code = self.recruitment.completion_code
+        if self.anonymous and self.recruitment.reward:
+            code = personal_code(sitting.pk)
+        url = self.redirect(sitting.arrival.get("id", ""))
+        return HandOff("redirect" if url else "code" if code else "none", url, code=code, site=self.site)
+
+    def faults(self) -> dict[str, str]:
+        recruitment, faults = self.recruitment, {}
+        host = https_host(recruitment.redirect_url)
+        if recruitment.redirect_url and not host:
+            faults["redirect_url"] = "Give a whole address that starts with https://."
+        elif host and self.redirect_host and not f".{host}".endswith(f".{self.redirect_host}"):
+            faults["redirect_url"] = f"{self.site} takes people back at {self.redirect_host}, not {host}."
+        if self.site and not (recruitment.completion_code or recruitment.redirect_url):
+            needed = next(name for name in ENDINGS if name in self.settings)
+            faults[needed] = f"Copy this from {self.site}, so that it can tell who finished."
+        if not re.fullmatch(r"[A-Za-z0-9_-]*", recruitment.id_parameter) or self.id_parameter == "via":
+            faults["id_parameter"] = "Use letters, digits, hyphens and underscores, and not the word “via”."
+        if self.anonymous and recruitment.exclude_studies:
+            faults["exclude_studies"] = "Earlier participants can be recognised only with an id parameter."
+        if self.anonymous and recruitment.reward and recruitment.completion_code:
+            faults["completion_code"] = "Leave this empty: a paid open link gives each person their own code."
+        if self.minimum_hourly and recruitment.currency not in self.minimum_hourly:
+            faults["currency"] = f"{self.site} pays in {' or '.join(self.minimum_hourly)}."
+        return faults
+
+    def fee(self, amount: Decimal) -> Decimal:
+        percent = self.recruitment.fee_percent
+        return to_cent(amount * (self.academic_fee if percent is None else percent) / 100)
+
+    def notes(self) -> list[str]:
+        if not self.recruitment.reward:
+            return []
+        notes = ["Pairlab moves no money on this route: you pay people from its payment lists."]
+        if self.site:
+            notes.append(f"Post the same reward and number of places on {self.site}. Its fee is an estimate.")
+        elif self.anonymous:
+            notes.append("An open link cannot stop one person from taking part, and claiming pay, twice.")
+        return notes
+
+    def list_row(self, payment: Payment) -> tuple[object, ...]:
+        return payment.worker_id, payment.amount, self.recruitment.currency, payment.kind, payment.reason
+
+
+class Invitations(OpenLink):
+    settings = (*PAY_SETTINGS, *ENDINGS)
+    default_id_parameter = "invitation"
+    list_columns = (*OpenLink.list_columns, "label")
+
+    def identify(self, query: Mapping[str, str]) -> Visitor:
+        invitation = self.recruitment.invitations.filter(token=self.read_id(query, "invitation")).first()
+        if not invitation:
+            raise Refusal("This invitation is not valid. Please check that you copied the whole link.")
+        return Visitor(invitation.worker_id, arrival={"id": invitation.worker_id})
+
+    def list_row(self, payment: Payment) -> tuple[object, ...]:
+        invitation = self.recruitment.invitations.filter(pk=payment.worker_id.rpartition("-")[2]).first()
+        return *super().list_row(payment), invitation.label if invitation else ""
+
+
+class Connect(OpenLink):
+    site = "CloudResearch Connect"
+    settings = (*PAY_SETTINGS, "fee_percent", *ENDINGS, "exclude_studies")
+    needs_public_address = True
+    default_id_parameter = "participantId"
+    minimum_hourly = {"USD": Decimal("7.50")}
+    academic_fee = Decimal(25)
+    redirect_host = "cloudresearch.com"
+    list_columns = ("Participant or Assignment", "Amount", "Message")
+
+    def list_row(self, payment: Payment) -> tuple[object, ...]:
+        return payment.worker_id, payment.amount, payment.reason
+
+
+class ProlificLink(OpenLink):
+    site = "Prolific"
+    settings = (*PAY_SETTINGS, "fee_percent", "completion_code", "exclude_studies")
+    needs_public_address = True
+    default_id_parameter = "PROLIFIC_PID"
+    minimum_hourly = prolific.MINIMUM_HOURLY
+    academic_fee = Decimal("33.34")
+    list_columns = ()  # Prolific's bulk boxes take bare lines: ids to approve, or id,amount for bonuses.
+
+    def redirect(self, worker_id: str) -> str:
+        return prolific.completion_url(self.recruitment.completion_code)
+
+    def entry_url(self) -> str:
+        return f"{super().entry_url()}?{prolific.ID_PARAMETERS}"
+
+    def list_row(self, payment: Payment) -> tuple[object, ...]:
+        return (payment.worker_id,) if payment.kind == Payment.Kind.REWARD else (payment.worker_id, payment.amount)
+
+
+class Sona(OpenLink):
+    site = "SONA"
+    settings = ("minutes", "id_parameter", "redirect_url", "exclude_studies")
+    needs_public_address = True
+    default_id_parameter = "id"
+    redirect_host = "sona-systems.com"
+    list_columns = ("survey_code",)
+
+    def _credit(self) -> dict[str, str]:
+        return dict(parse_qsl(urlsplit(self.recruitment.redirect_url).query))
+
+    def redirect(self, worker_id: str) -> str:
+        # SONA shows researchers the address with a placeholder for the code, which this replaces.
+        query = urlencode({**self._credit(), "survey_code": worker_id})
+        return urlsplit(self.recruitment.redirect_url)._replace(query=query).geturl()
+
+    def faults(self) -> dict[str, str]:
+        faults = super().faults()
+        if "redirect_url" not in faults and not {"experiment_id", "credit_token"} <= self._credit().keys():
+            faults["redirect_url"] = "Paste SONA's client-side completion URL, with its credit_token."
+        return faults
+
+    def entry_url(self) -> str:
+        return f"{super().entry_url()}?{self.id_parameter}=%SURVEY_CODE%"
+
+    def list_row(self, payment: Payment) -> tuple[object, ...]:
+        return (payment.worker_id,)

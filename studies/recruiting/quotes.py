@@ -1,0 +1,131 @@
+"""What a launch would cost, and whether it may go ahead."""
+
+import hashlib
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, ROUND_UP, Decimal
+from math import ceil
+
+from django.conf import settings
+
+from studies.errors import Refusal
+from studies.models import ZERO, Recruitment
+from studies.recruiting.budget import committed
+from studies.recruiting.market import Market, MarketError
+from studies.recruiting.route import is_public, to_cent
+from studies.recruiting.routes import route_of
+from studies.recruiting.setup import options_of
+
+FAIR_HOURLY = {"GBP": Decimal(9), "USD": Decimal(12)}  # As Prolific recommends.
+
+
+@dataclass(frozen=True)
+class Quote:
+    route: str
+    participants: int
+    minutes: int
+    currency: str
+    reward: Decimal
+    place_cost: Decimal
+    budget: Decimal
+    notes: tuple[str, ...]
+    terms: str
+
+    @property
+    def hourly(self) -> Decimal:
+        return to_cent(self.reward * 60 / self.minutes, ROUND_DOWN)
+
+    @property
+    def pay(self) -> Decimal:
+        return self.reward * self.participants
+
+    @property
+    def total(self) -> Decimal:
+        return self.place_cost * self.participants
+
+    @property
+    def fees(self) -> Decimal:
+        return self.total - self.pay
+
+    @property
+    def free(self) -> bool:
+        return not self.total and not self.budget
+
+    @property
+    def token(self) -> str:
+        """Names these figures and settings, so that a confirmation cannot carry over to others."""
+        return hashlib.sha256(repr((self.rows(), self.terms)).encode()).hexdigest()[:32]
+
+    def rows(self) -> list[tuple[str, str]]:
+        amounts = {
+            "Reward each": self.reward,
+            "Hourly pay": self.hourly,
+            "Pay": self.pay,
+            "Fees": self.fees,
+            "Total": self.total,
+            "Budget, with replacements and bonuses": self.budget,
+        }
+        rows = [
+            ("Route", self.route),
+            ("Participants", f"{self.participants:,}"),
+            ("Minutes each", f"{self.minutes}"),
+        ]
+        if self.free:
+            return [*rows, ("Total", "Free")]
+        return rows + [(label, f"{amount:,.2f} {self.currency}") for label, amount in amounts.items()]
+
+
+def terms_of(recruitment: Recruitment) -> str:
+    return repr((recruitment.pk, recruitment.endpoint, options_of(recruitment)))
+
+
+def make_quote(recruitment: Recruitment, participants: int, task_minutes: int) -> Quote:
+    route, money, study = route_of(recruitment), recruitment.money, recruitment.study
+    if route.needs_public_address and not study.simulated and not is_public(settings.PAIRLAB_PUBLIC_URL):
+        raise Refusal(
+            f"People from {route.site} need a public HTTPS address to reach this site, and it has none. "
+            "Set PAIRLAB_PUBLIC_URL to that address and start Pairlab again."
+        )
+    if faults := route.faults():
+        raise Refusal(" ".join(f"Recruiting, {name}: {fault}" for name, fault in faults.items()))
+    minutes = recruitment.minutes or task_minutes
+    # A low estimate of the time must not let low pay through.
+    paid_minutes = max(minutes, task_minutes)
+    minimum = route.minimum_hourly.get(recruitment.currency, ZERO)
+    if recruitment.reward * 60 < minimum * paid_minutes:
+        raise Refusal(
+            f"{money(recruitment.reward)} for {paid_minutes} minutes is below {route.site}'s minimum of "
+            f"{money(minimum)} an hour. Pay at least {money(to_cent(minimum * paid_minutes / 60, ROUND_UP))}."
+        )
+
+    notes = route.notes()
+    try:
+        funds, currency = route.balance() if isinstance(route, Market) else (None, recruitment.currency)
+    except MarketError as error:
+        raise Refusal(" ".join([str(error), *notes])) from None
+    if currency != recruitment.currency:
+        raise Refusal(f"The {route.site} account pays in {currency}, but the reward is in {recruitment.currency}.")
+    place_cost = route.place_cost(participants)
+    total = place_cost * participants
+    budget = place_cost * (participants + ceil(participants / 5)) if recruitment.budget is None else recruitment.budget
+    if budget < total:
+        raise Refusal(f"The study costs {money(total)} with fees, which is over its budget of {money(budget)}.")
+    if funds is not None:
+        if funds < total:
+            raise Refusal(f"The study costs {money(total)}, and the {route.site} account has {money(funds)}.")
+        notes.append(f"The account has {money(funds)} available.")
+    if 0 < recruitment.reward * 60 < (fair := FAIR_HOURLY.get(currency, ZERO)) * paid_minutes:
+        notes.append(f"This pays less than the usual recommendation of {money(fair)} an hour.")
+    for earlier in study.recruitments.filter(retired=True, reward__gt=0):
+        notes.append(f"{earlier} has already committed {earlier.money(committed(earlier))}, on top of this.")
+    terms = terms_of(recruitment)
+    return Quote(
+        str(recruitment),
+        participants,
+        minutes,
+        currency,
+        recruitment.reward,
+        place_cost,
+        budget,
+        tuple(notes),
+        terms,
+    )
