@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import FileResponse, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
@@ -15,7 +15,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from studies.admin.site import site
 from studies.errors import Refusal
-from studies.models import Dataset, Role, Study, Team
+from studies.models import Action, Dataset, Role, Study, Team
 
 View = Callable[..., HttpResponseBase]
 
@@ -48,7 +48,10 @@ def scoped(visible: Callable[[Any], QuerySet[Any]]) -> Callable[..., Callable[[V
                 looking = request.method in ("GET", "HEAD")
                 needed, held = get if looking else max(get, post), team_of(subject).role_of(request.user)
                 if held < needed:
-                    raise PermissionDenied(f"This needs the role of {needed.name.lower()} in the team.")
+                    context = {"needed": needed.name.lower(), "team": team_of(subject)}
+                    reply = page(request, "admin/forbidden.html", "Your role does not allow this", **context)
+                    reply.status_code = 403
+                    return reply
                 request.role = held  # type: ignore[attr-defined]
                 try:
                     return view(request, subject, **arguments)
@@ -81,6 +84,18 @@ def back(request: HttpRequest, subject: Study | Dataset | Team) -> HttpResponseB
 def page(request: HttpRequest, template: str, title: str, **context: Any) -> TemplateResponse:
     role = getattr(request, "role", 0)
     rights = {"can_edit": role >= Role.EDITOR, "is_owner": role >= Role.OWNER}
-    return TemplateResponse(
-        request, template, site.each_context(request) | rights | {"title": title} | context
-    )
+    return TemplateResponse(request, template, site.each_context(request) | rights | {"title": title} | context)
+
+
+def posted(request: HttpRequest) -> tuple[Any, ...]:
+    """A form's arguments: none unless the request is a POST."""
+    return (request.POST, request.FILES) if request.method == "POST" else ()
+
+
+def download(
+    request: HttpRequest, subject: Study | Dataset, name: str, content: bytes | IO[bytes], inline: bool = False
+) -> FileResponse:
+    """Send a file, and log the export."""
+    Action.log("export", subject, name, request.user)
+    file = BytesIO(content) if isinstance(content, bytes) else content
+    return FileResponse(file, filename=name, as_attachment=not inline)

@@ -61,9 +61,7 @@ def _look_alikes(prints: dict[int, Print]) -> Iterator[tuple[int, int]]:
     from scipy.spatial import KDTree  # Slow to import, and only an import needs it.
 
     rows = list(prints)
-    greys = np.frombuffer(b"".join(found.miniature for found in prints.values()), np.uint8).reshape(
-        len(rows), -1
-    )
+    greys = np.frombuffer(b"".join(found.miniature for found in prints.values()), np.uint8).reshape(len(rows), -1)
     coarse = greys.reshape(-1, 4, SIDE // 4, 4, SIDE // 4).mean(axis=(2, 4)).reshape(-1, 16)
     _, neighbours = KDTree(coarse).query(coarse, k=6, p=np.inf, distance_upper_bound=TOLERANCE / 2)
     for later, rank in np.argwhere(neighbours < np.arange(len(rows))[:, None]):

@@ -43,9 +43,7 @@ def import_dataset(
 ) -> Dataset:
     """Import a table, with photos from a folder or ZIP that is by default the table's own folder."""
     if measurement not in ["", *Dataset.Measurement.values]:
-        raise Refusal(
-            f"measurement is “{measurement}”, but should be {' or '.join(Dataset.Measurement.values)}."
-        )
+        raise Refusal(f"measurement is “{measurement}”, but should be {' or '.join(Dataset.Measurement.values)}.")
     dataset = Dataset(name=name, trait=trait, basis=basis, drawn=drawn, measurement=measurement, saved=False)
     dataset.team = team or Team.of_command_line()
     dataset.save()
@@ -59,9 +57,7 @@ def import_dataset(
     return dataset
 
 
-def fill(
-    dataset: Dataset, path: Path, photos: Path | None, progress: Progress | None, **options: Any
-) -> None:
+def fill(dataset: Dataset, path: Path, photos: Path | None, progress: Progress | None, **options: Any) -> None:
     """Store the photos and rows of a dataset that is not yet saved, in place of any that it has."""
     dataset.options = dict(options)
     dataset.trait = header_name(dataset.trait)

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import chardet
 import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
+from studies.datasets.text import decode
 from studies.errors import Refusal
 
 MAX_BYTES = 500 * 2**20
@@ -49,9 +49,7 @@ def read_sheet(path: Path, expected: Iterable[str]) -> pd.DataFrame:
         # The garbage collector soon stops visiting tuples of text, which halves the time for a long file.
         body = heads[key][at + 1 :] + list(map(tuple, islice(readings[key], MAX_ROWS + 2)))
     except csv.Error as error:
-        raise Refusal(
-            f'{path.name} has a cell that is far too long. Look for a quote (") left open.'
-        ) from error
+        raise Refusal(f'{path.name} has a cell that is far too long. Look for a quote (") left open.') from error
     except (CalamineError, zipfile.BadZipFile) as error:
         raise Refusal(f"{path.name} cannot be read as a table: {error}.") from error
     if len(body) > MAX_ROWS + 1:
@@ -107,9 +105,7 @@ def _with_decimal_points(sheet: pd.DataFrame, column: str, text: pd.Series) -> p
         if len(odd) and (usual == "." or text.str.fullmatch(r"\d{3}").any()):
             row = odd.index[0]
             cause = f"“{other}” in the {column} “{odd[row]}” could mark decimals or thousands."
-            raise refusal(
-                sheet, row, f"{cause} Save the column with “{usual}” for decimals and no thousands mark."
-            )
+            raise refusal(sheet, row, f"{cause} Save the column with “{usual}” for decimals and no thousands mark.")
     if len(marks) == 1:
         thousands, decimal = (r"\.", ",") if marks == {","} else (",", r"\.")
         grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({decimal}\d*)?")
@@ -123,13 +119,11 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _separations(path: Path) -> dict[str, Rows]:
-    data = path.read_bytes()
-    era = chardet.EncodingEra.MODERN_WEB
-    encoding = chardet.detect(data, encoding_era=era, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
-    if encoding is None:
+    text = decode(path.read_bytes())
+    if "\0" in text:
         raise Refusal(f"{path.name} is not text. Save it as CSV, TSV or XLSX.")
     # Pairlab's exports put an apostrophe before text that a spreadsheet would run as a formula.
-    text = re.sub(r"""'(?<![^,;\t\n"]')(?='*[=+\-@\t\r])""", "", data.decode(encoding, "replace"))
+    text = re.sub(r"""'(?<![^,;\t\n"]')(?='*[=+\-@\t\r])""", "", text)
     lines = io.StringIO(text, newline=None).readlines()
     # An open quote swallows this empty last row along with the rest of the file, which shows it up.
     lines.append("\n")

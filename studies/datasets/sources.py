@@ -40,9 +40,7 @@ class Source:
     def read(self, name: str) -> bytes:
         try:
             with self.archive.open(name) if self.archive else (self.path / name).open("rb") as file:
-                size = (
-                    self.archive.getinfo(name).file_size if self.archive else os.fstat(file.fileno()).st_size
-                )
+                size = self.archive.getinfo(name).file_size if self.archive else os.fstat(file.fileno()).st_size
                 if size > MAX_FILE_BYTES:
                     raise Refusal(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
                 return file.read(size)

@@ -17,7 +17,8 @@ def summarise(table: Table, groups: pd.DataFrame) -> dict[str, Any]:
 
     def spread(label: str, values: pd.Series) -> dict[str, Any]:
         low, median, high = values.quantile([0, 0.5, 1]).tolist()
-        bars = np.histogram(values, edges)[0].tolist()
+        counts = np.histogram(values, edges)[0]
+        bars = np.ceil(100 * counts / counts.max()).astype(int).tolist()
         return {
             "label": label,
             "photos": len(values),
@@ -30,6 +31,7 @@ def summarise(table: Table, groups: pd.DataFrame) -> dict[str, Any]:
     shown = sorted(groups.columns[groups.nunique() <= MAX_LABELS_SHOWN], key=lambda name: name != "gender")
     sides = rows.groupby("person")["split"].nunique()
     return {
+        "file": table.file,
         "photos": len(rows),
         "people": len(sides),
         "test_photos": int((rows["split"] == "test").sum()),

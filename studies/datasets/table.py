@@ -64,9 +64,7 @@ class Table:
 
     def leave_out(self, reasons: dict[int, str]) -> None:
         rows = sorted(reasons)
-        leaving = pd.DataFrame(
-            {"row": rows, "item": self.rows["item"].loc[rows], "reason": map(reasons.get, rows)}
-        )
+        leaving = pd.DataFrame({"row": rows, "item": self.rows["item"].loc[rows], "reason": map(reasons.get, rows)})
         self.left_out = pd.concat([self.left_out, leaving]).sort_index()
         self.rows, self.groups, self.minors = (
             self.rows.drop(rows),
@@ -96,21 +94,15 @@ def read_table(path: Path, *, trait: str = "bmi", **options: str) -> Table:
     }.items():
         if (choice := getattr(named, role)) not in ("", NONE, CONSECUTIVE_ROWS):
             used[role] = require(sheet, choice)
-        elif not choice and (
-            found := [name for name in usual if name in sheet and name not in used.values()]
-        ):
+        elif not choice and (found := [name for name in usual if name in sheet and name not in used.values()]):
             used[role] = found[0]
 
     kept = sheet.drop(list(reasons))
-    rows = pd.DataFrame(
-        {"item": sheet[used["item"]], "person": sheet[used["item"]], "value": values, "split": ""}
-    )
+    rows = pd.DataFrame({"item": sheet[used["item"]], "person": sheet[used["item"]], "value": values, "split": ""})
     _check_items(kept, used["item"])
     if "split" in used:
         rows["split"] = _splits(kept, used["split"])
-    groups = pd.DataFrame(
-        {name: _labels(sheet[name]) for name in sheet if name not in used.values()}, sheet.index
-    )
+    groups = pd.DataFrame({name: _labels(sheet[name]) for name in sheet if name not in used.values()}, sheet.index)
     if "gender" in used:
         groups["gender"] = _labels(sheet[used["gender"]])
     for name in {"gender", "sex"} & set(groups):
@@ -180,9 +172,7 @@ def _values(
     for kind, amounts, column in checks:
         for row in sheet.index[~amounts.between(*POSSIBLE.get(kind, (-np.inf, np.inf)))]:
             shown = f"{column} “{sheet.at[row, column]}”" if column else f"BMI of {amounts[row]:.1f}"
-            reasons.setdefault(
-                row, f"it has no {column}" if np.isnan(amounts[row]) else f"the {shown} is impossible"
-            )
+            reasons.setdefault(row, f"it has no {column}" if np.isnan(amounts[row]) else f"the {shown} is impossible")
     return values, reasons, used
 
 
@@ -234,17 +224,13 @@ def _genders(labels: pd.Series) -> pd.Series:
 
 def _consecutive_people(sheet: pd.DataFrame, groups: pd.DataFrame) -> pd.Series:
     if len(sheet) % 2:
-        raise refusal(
-            sheet, sheet.index[-1], "it is left over when each two consecutive rows are one person."
-        )
+        raise refusal(sheet, sheet.index[-1], "it is left over when each two consecutive rows are one person.")
     if "gender" in groups:
         differs = groups["gender"].iloc[1::2] != groups["gender"].iloc[::2].to_numpy()
         # A stray label is a slip. Many mean that the table was sorted or filtered.
         if differs.mean() > 0.02:
             cause = "its gender differs from the row before, so consecutive rows are not one person here."
-            raise refusal(
-                sheet, differs.idxmax(), f"{cause} Use the table with all its rows, in their first order."
-            )
+            raise refusal(sheet, differs.idxmax(), f"{cause} Use the table with all its rows, in their first order.")
     return pd.Series([f"p{at // 2}" for at in range(len(sheet))], sheet.index)
 
 

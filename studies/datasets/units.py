@@ -30,9 +30,7 @@ class Measure:
     def columns(self, sheet: pd.DataFrame) -> list[str]:
         """Those named for this measure, such as `height`, `Height (cm)` or `height_in`."""
         units = "|".join(SPELLINGS[unit] for unit in self.units)
-        return [
-            name for name in sheet if re.fullmatch(rf"{self.name}(?:[\W_]*(?:in )?(?:{units}))?\W*", name)
-        ]
+        return [name for name in sheet if re.fullmatch(rf"{self.name}(?:[\W_]*(?:in )?(?:{units}))?\W*", name)]
 
     def unit_of(self, column: str) -> str:
         for unit in self.units:
@@ -51,9 +49,7 @@ class Measure:
         rest = numbers(sheet, column, parts[1].fillna(""))
         if (over := rest >= ratio).any():
             row = over.idxmax()
-            raise refusal(
-                sheet, row, f"the {column} “{text[row]}” has {ratio} {small} or more after its {large}."
-            )
+            raise refusal(sheet, row, f"the {column} “{text[row]}” has {ratio} {small} or more after its {large}.")
         stated = (parts[0].astype(float) * ratio + rest) * self.units[small]
         text = text.mask(stated.notna(), "")
         scale = pd.Series(float("nan"), index=text.index)
@@ -73,13 +69,9 @@ def metres_and_kilograms(
 ) -> tuple[pd.Series, pd.Series]:
     """A unit that nothing states is taken only where no other fits, and `notes` says so."""
 
-    def convert(
-        measure: Measure, column: str, unit: str, fits: Callable[[pd.Series], str]
-    ) -> tuple[pd.Series, str]:
+    def convert(measure: Measure, column: str, unit: str, fits: Callable[[pd.Series], str]) -> tuple[pd.Series, str]:
         if unit and unit not in measure.units:
-            raise Refusal(
-                f"{measure.name}_unit is “{unit}”, but should be one of {', '.join(measure.units)}."
-            )
+            raise Refusal(f"{measure.name}_unit is “{unit}”, but should be one of {', '.join(measure.units)}.")
         stated, bare = measure.read(sheet, column)
         if bare.isna().all():
             notes.append(f"Each “{column}” is in the unit written beside it.")

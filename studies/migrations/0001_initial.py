@@ -377,7 +377,7 @@ class Migration(migrations.Migration):
             name='Job',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('import', 'Reading the table and photos'), ('capacity', 'Checking which cells the data can fill'), ('plan', 'Working out precision and power'), ('prepare', 'Building the pairs'), ('reopen', 'Dropping the pairs'), ('score', 'Sharing out the scoring'), ('rehearse', 'Rehearsing with simulated participants'), ('tally', 'Counting answers by cell'), ('report', 'Writing the report'), ('delete', 'Deleting')], max_length=10)),
+                ('kind', models.CharField(choices=[('import', 'Reading the table and photos'), ('capacity', 'Checking which cells the data can fill'), ('plan', 'Working out precision and power'), ('prepare', 'Building the pairs'), ('reopen', 'Dropping the pairs'), ('score', 'Sharing out the scoring'), ('rehearse', 'Rehearsing with simulated participants'), ('report', 'Writing the report'), ('delete', 'Deleting')], max_length=10)),
                 ('state', models.CharField(choices=[('waiting', 'Waiting'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed')], default='waiting', max_length=10)),
                 ('attempt', models.PositiveSmallIntegerField(default=0)),
                 ('done', models.PositiveIntegerField(default=0)),

@@ -27,9 +27,13 @@ class Dataset(models.Model):
     group_columns = models.JSONField(default=list, editable=False)
     has_people = models.BooleanField(default=False, editable=False)
     has_split = models.BooleanField(default=False, editable=False)
-    drawn = models.BooleanField("drawn faces", default=False, editable=False)
+    drawn = models.BooleanField(
+        "the faces are drawn or generated, not photos of people", default=False,
+        help_text="Every page and export then says so.",
+    )  # fmt: skip
     fingerprint = models.CharField(max_length=64, blank=True, editable=False)
     options = models.JSONField(default=dict, editable=False, help_text="How its table was read.")
+    upload = models.JSONField(default=dict, editable=False, help_text="The tables and columns to choose from.")
     summary = models.JSONField(default=dict, editable=False)
     saved = models.BooleanField(default=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)

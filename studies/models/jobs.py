@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -14,6 +16,8 @@ class Job(models.Model):
         CAPACITY = "capacity", "Checking which cells the data can fill"
         PLAN = "plan", "Working out precision and power"
         PREPARE = "prepare", "Building the pairs"
+        REOPEN = "reopen", "Dropping the pairs"
+        SCORE = "score", "Sharing out the scoring"
         REHEARSE = "rehearse", "Rehearsing with simulated participants"
         REPORT = "report", "Writing the report"
         DELETE = "delete", "Deleting"
@@ -37,9 +41,7 @@ class Job(models.Model):
     alive_at = models.DateTimeField(default=timezone.now, help_text="The last sign of life from its worker.")
 
     class Meta:
-        indexes = [
-            models.Index(fields=["alive_at"], condition=Q(state__in=["waiting", "running"]), name="open_jobs")
-        ]
+        indexes = [models.Index(fields=["alive_at"], condition=Q(state__in=["waiting", "running"]), name="open_jobs")]
 
     def __str__(self) -> str:
         return self.get_kind_display()
@@ -47,3 +49,7 @@ class Job(models.Model):
     @property
     def open(self) -> bool:
         return self.state in (self.State.WAITING, self.State.RUNNING)
+
+    @property
+    def unattended(self) -> bool:
+        return self.attempt == 0 and timezone.now() - self.created_at > timedelta(seconds=15)

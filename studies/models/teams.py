@@ -64,9 +64,7 @@ class Action(models.Model):
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="actions")
     study = models.ForeignKey("Study", models.SET_NULL, null=True, related_name="actions")
-    actor = models.CharField(
-        max_length=150, blank=True, help_text="Empty for Pairlab itself or its command line."
-    )
+    actor = models.CharField(max_length=150, blank=True, help_text="Empty for Pairlab itself or its command line.")
     kind = models.CharField(max_length=20)
     subject = models.TextField(blank=True)
     detail = models.TextField(blank=True)
@@ -81,6 +79,4 @@ class Action(models.Model):
         study = subject if hasattr(subject, "dataset") else None
         team = subject if isinstance(subject, Team) else (study.dataset if study else subject).team
         actor = user.get_username() if user else ""
-        return cls.objects.create(
-            team=team, study=study, actor=actor, kind=kind, subject=subject, detail=detail
-        )
+        return cls.objects.create(team=team, study=study, actor=actor, kind=kind, subject=subject, detail=detail)

@@ -107,9 +107,7 @@ def test_consecutive_rows_keep_their_people_when_photos_are_missing(lab):
 def test_one_photo_on_both_sides_of_the_split_is_caught(lab, size, kind):
     table = lab("file,bmi,split\na.png,20,train\nb.png,21,test\ncopy.png,20,test\n", "a.png", "b.png")
     photo(0, size).save(table.parent / "copy.png", kind)
-    with pytest.raises(
-        Refusal, match=r"row 2: “a.png” is the same photo as “copy.png” in row 4, on the other side"
-    ):
+    with pytest.raises(Refusal, match=r"row 2: “a.png” is the same photo as “copy.png” in row 4, on the other side"):
         import_dataset(table, name="x")
     assert import_dataset(table, name="x", skip_bad_photos=True).photos.get().item == "b.png"
 
@@ -126,9 +124,7 @@ def test_slight_variants_of_one_photo_are_kept_and_named(lab):
     table = lab("file,bmi\na.png,20\nmorph.png,21\n", "a.png")
     photo(0).point(lambda grey: grey + 1).save(table.parent / "morph.png")
     dataset = import_dataset(table, name="x")
-    assert dataset.summary["notes"] == [
-        "These look almost the same, and were all kept: “a.png” and “morph.png”."
-    ]
+    assert dataset.summary["notes"] == ["These look almost the same, and were all kept: “a.png” and “morph.png”."]
 
 
 @pytest.mark.parametrize(("consent", "pairable"), [(False, ["b"]), (True, ["a", "b"])])
@@ -152,9 +148,7 @@ def test_an_archive_past_its_limit_is_refused_unread(lab, tmp_path, monkeypatch)
     monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 1000)
     table = lab("file,bmi\na.png,20\n", "a.png")
     with pytest.raises(Refusal, match="unpacks to more than the limit"):
-        import_dataset(
-            table, name="x", photos=Path(shutil.make_archive(tmp_path / "all", "zip", table.parent))
-        )
+        import_dataset(table, name="x", photos=Path(shutil.make_archive(tmp_path / "all", "zip", table.parent)))
 
 
 def test_the_fingerprint_follows_labels_and_photos_alone(lab):

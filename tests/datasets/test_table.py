@@ -108,7 +108,7 @@ def test_columns_are_mapped_by_hand(read):
 
 
 def test_a_named_group_must_exist(read):
-    with pytest.raises(Refusal, match="no group column “site”. Its group columns are: gender"):
+    with pytest.raises(Refusal, match=r"no group column “site”\. Its group columns are: gender"):
         read("file,bmi,gender\na,20,m\n").group_labels("Site")
 
 

@@ -1,0 +1,57 @@
+"""Write a study's report, and hand out its files."""
+
+from datetime import datetime
+
+from django.core.files.storage import default_storage
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
+from studies.admin.access import download, page, study_view
+from studies.models import Job, Study
+from studies.scoring import jobs as scoring
+from studies.workflows import jobs
+from studies.workflows.job_kinds import exports_folder, standing
+
+ABOUT = {
+    "report.html": "The report, as one file that opens in any browser",
+    "everything.zip": "All of these, with the figures (SVG, PDF, PNG) and the tables (CSV, LaTeX)",
+    "tables.xlsx": "Every table, for Excel",
+    "replication.zip": "For sharing: the data behind the numbers, without photos or file names",
+    "accuracy_by_bin.csv": "Accuracy by contestant, category and bin",
+    "answers.csv": "The answers behind the main figure",
+    "trials.csv": "Every trial of every sitting, with times and flags",
+    "pairs.csv": "The pairs",
+    "predictions.csv": "Each model's prediction for each photo",
+    "labels.csv": "Each photo's value and groups",
+}
+
+
+@study_view()
+def index(request: HttpRequest, study: Study) -> HttpResponseBase:
+    if request.method == "POST":
+        jobs.start(Job.Kind.REPORT, study)
+        return redirect("admin:report", study.pk)
+    job = jobs.latest(study).get(Job.Kind.REPORT)
+    written = job.result if job else {}
+    sizes, now = dict(written.get("files", [])), standing(study)
+    context = {
+        "job": job,
+        "won": now["won"],
+        "files": [(name, ABOUT.get(name, ""), sizes[name]) for name in ABOUT | sizes if name in sizes],
+        "written_at": written and datetime.fromisoformat(written["at"]),
+        "stale": written.get("standing") != now,
+        "scoring": scoring.status(study),
+    }
+    return page(request, "admin/study/report.html", "Report", study=study, **context)
+
+
+@study_view()
+def file(request: HttpRequest, study: Study, name: str) -> HttpResponseBase:
+    job = jobs.latest(study).get(Job.Kind.REPORT)
+    if not job or name not in dict(job.result.get("files", [])):
+        raise Http404
+    stored = default_storage.open(f"{exports_folder(study)}/{name}")
+    label = "simulated-" if study.simulated else "drawn-faces-" if study.dataset.drawn else ""
+    reply = download(request, study, label + name, stored, inline="read" in request.GET)
+    reply["Content-Security-Policy"] = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    return reply

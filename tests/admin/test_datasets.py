@@ -1,0 +1,127 @@
+import io
+import zipfile
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from studies.models import Action, Dataset, Role
+from studies.workflows import jobs
+from tests.admin.conftest import member, sent, submit, url, work
+from tests.datasets.test_importing import stored_files
+from tests.factories import launched_study, make_dataset
+
+TABLE = "file,bmi,age\na.png,20,30\nb.png,30,17\ngone.png,25,40\nc.png,NA,50\n"
+PHOTOS = {"a.png": 0, "b.png": 1}
+
+
+def zipped(files):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(f"My study/{name}", sent(name, content).read())
+    return out.getvalue()
+
+
+@pytest.fixture
+def upload(owner, team):
+    def upload(files):
+        owner.post(url("upload"), {"files": [sent(*file) for file in files.items()], "trait": "BMI", "team": team.pk})
+        work()
+        return Dataset.objects.get()
+
+    return upload
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"lab.zip": zipped({"t.csv": TABLE, "README.txt": "Hello", "._t.csv": b"\0\5", **PHOTOS})},
+        {"lab.csv": TABLE, "photos.ZIP": zipped({"old.csv": "file,bmi\n", **PHOTOS})},
+        {"lab.csv": TABLE, "Thumbs.db": b"", **PHOTOS},
+    ],
+    ids=["one archive", "table and archive", "loose"],
+)
+def test_an_upload_is_shown_before_it_is_saved(upload, owner, files, settings, django_capture_on_commit_callbacks):
+    dataset = upload(files)
+    shown = owner.get(url("dataset", dataset))
+    assert (dataset.name, dataset.saved) == ("lab", False)
+    assert [photo.item for photo in shown.context["photos"]] == ["a.png", "b.png"]
+    assert "The photo “gone.png” was not found" in shown.text and "It has no bmi" in shown.text
+    assert "Save the dataset before" in owner.post(url("new_study", dataset), follow=True).text
+    assert owner.get(url("left_out", dataset)).getvalue().decode().splitlines()[2] == "5,c.png,it has no bmi"
+
+    with django_capture_on_commit_callbacks(execute=True):
+        submit(owner, url("dataset", dataset), "details", basis="Signed consent", measurement="measured")
+    dataset.refresh_from_db()
+    assert (dataset.saved, dataset.basis) == (True, "Signed consent")
+    assert [path.suffix for path in stored_files(settings)] == [".jpg", ".jpg"]
+    assert dataset.photos.get(pairable=True).item == "a.png"
+    submit(owner, url("dataset", dataset), "details", guardian_consent="on")
+    assert dataset.photos.filter(pairable=True).count() == 2
+
+
+def test_a_refused_table_is_corrected_by_choosing_its_table_columns_and_units(upload, owner):
+    table = "Bild;Grösse;Gewicht\na;180;130\nb;160;128\n"
+    dataset = upload({"lab.zip": zipped({"t.csv": table, "other.csv": "x\n1", **PHOTOS})})
+
+    def read_again(**choices):
+        owner.post(url("read_again", dataset), {"trait": "BMI", "table": "My study/t.csv", **choices})
+        work()
+        return owner.get(url("dataset", dataset)).text
+
+    assert "holds 2 tables" in owner.get(url("dataset", dataset)).text
+    assert "nothing to save" in owner.post(url("dataset", dataset), {"name": "x"}, follow=True).text
+    assert "t.csv has no column “bmi”" in read_again()
+    columns = {"item": "bild", "height": "grösse", "weight": "gewicht"}
+    assert "row 2: the gewicht “130” has no unit" in read_again(**columns)
+    assert "“gewicht” is read in kg." in read_again(**columns, weight_unit="kg")
+    assert dataset.photos.get(item="b").value == 50
+    read_again(**columns, weight_unit="lb")
+    assert dataset.photos.get(item="b").value == pytest.approx(22.68, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [({"t.csv": TABLE}, "either as one ZIP or as loose files"), (PHOTOS, "without a table"), ({}, "required")],
+)
+def test_half_an_upload_is_refused_at_once(owner, team, files, message):
+    data = {"files": [sent(*file) for file in files.items()], "trait": "BMI", "team": team.pk}
+    assert message in owner.post(url("upload"), data).text
+    assert not Dataset.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"PK\3\4 cut short", "nor a whole ZIP"), (zipped(PHOTOS), "holds no table")]
+)
+def test_a_bad_archive_is_explained_and_can_be_discarded(upload, owner, settings, content, message):
+    dataset = upload({"lab.zip": content})
+    assert message in owner.get(url("dataset", dataset)).text
+    owner.post(url("delete_dataset", dataset))
+    work()
+    assert (Dataset.objects.count(), stored_files(settings)) == (0, [])
+
+
+def test_an_upload_that_nobody_saves_is_dropped(upload, settings):
+    dataset, kept = upload({"t.csv": TABLE, **PHOTOS}), make_dataset(pictures=None)
+    long_ago = timezone.now() - timedelta(days=8)
+    Dataset.objects.update(created_at=long_ago)
+    dataset.jobs.update(alive_at=long_ago)
+    jobs.resume_stale()
+    work()
+    assert (Dataset.objects.get(), stored_files(settings)) == (kept, [])
+
+
+def test_only_an_owner_erases_a_dataset_and_it_is_logged(team, owner, settings):
+    dataset = make_dataset(4, team=team)
+    assert "Only an owner" in member(team, Role.EDITOR).post(url("delete_dataset", dataset), follow=True).text
+    owner.post(url("delete_dataset", dataset))
+    work()
+    assert (Dataset.objects.count(), stored_files(settings)) == (0, [])
+    assert Action.objects.values_list("kind", "subject", "actor").get() == ("erasure", "Made up", owner.user.username)
+
+
+def test_a_launched_study_holds_its_dataset_in_place(team, owner):
+    dataset = launched_study(make_dataset(team=team, summary={"minors": 1})).dataset
+    assert "Studies use this dataset" in owner.post(url("delete_dataset", dataset), follow=True).text
+    assert "not emptied" in submit(owner, url("dataset", dataset), "details", basis="").text
+    assert "already has pairs" in submit(owner, url("dataset", dataset), "details", guardian_consent="on").text

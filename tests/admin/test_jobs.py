@@ -1,0 +1,63 @@
+import time
+
+import pytest
+from django.utils import timezone
+
+from studies.models import Job
+from studies.workflows import jobs
+from tests.admin.conftest import work
+from tests.factories import draft_study, make_dataset
+
+
+@pytest.fixture
+def study(db):
+    return draft_study(make_dataset(pictures=None))
+
+
+def fall_silent(job, **fields):
+    Job.objects.filter(pk=job.pk).update(alive_at=timezone.now() - 2 * jobs.SILENT_FOR, **fields)
+
+
+def test_a_job_asked_for_and_delivered_twice_runs_once(study):
+    job = jobs.start(Job.Kind.PREPARE, study)
+    assert jobs.start(Job.Kind.PREPARE, study) == job
+    jobs.run(job.pk)
+    jobs.run(job.pk)
+    assert Job.objects.values_list("state", "attempt").get() == ("done", 1)
+
+
+def test_a_dead_workers_job_is_resumed_and_a_live_ones_is_not(study):
+    dead, live = jobs.start(Job.Kind.PREPARE, study), jobs.start(Job.Kind.PLAN, study)
+    Job.objects.update(state="running", attempt=1)
+    fall_silent(dead)
+    jobs.resume_stale()
+    work()
+    assert dict(Job.objects.values_list("pk", "state")) == {dead.pk: "done", live.pk: "running"}
+    assert study.pairs.filter(kind="scored").count() == 24
+
+
+def test_a_job_that_keeps_killing_its_worker_is_given_up(study):
+    fall_silent(jobs.start(Job.Kind.PREPARE, study), state="running", attempt=jobs.MAX_ATTEMPTS)
+    jobs.resume_stale()
+    assert "died 3 times" in Job.objects.get(state="failed").error
+
+
+def test_a_crash_is_shown_without_its_details(study, monkeypatch):
+    monkeypatch.setitem(jobs.WORK, Job.Kind.PLAN, lambda job, progress: {}["a private path"])
+    jobs.run(jobs.start(Job.Kind.PLAN, study).pk)
+    assert Job.objects.get().error == "Something went wrong (KeyError). The server's log has details."
+
+
+@pytest.mark.django_db(transaction=True)
+def test_progress_reaches_the_database_while_a_job_runs(study, monkeypatch):
+    def wait_to_see(job, progress):
+        progress(3, 10)
+        for _ in range(3000):
+            if seen := Job.objects.filter(total__gt=0).values("state", "done", "total").first():
+                return seen
+            time.sleep(0.01)
+
+    monkeypatch.setattr(jobs, "HEARTBEAT_SECONDS", 0.01)
+    monkeypatch.setitem(jobs.WORK, Job.Kind.PLAN, wait_to_see)
+    jobs.run(Job.objects.create(kind=Job.Kind.PLAN, study=study, dataset=study.dataset).pk)
+    assert Job.objects.get().result == {"state": "running", "done": 3, "total": 10}
