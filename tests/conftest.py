@@ -26,11 +26,14 @@ def private_files(settings, tmp_path):
     settings.MEDIA_ROOT = tmp_path / "files"
 
 
+def chromium():
+    programs = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    return next(programs, None) or pytest.skip("needs Chromium on PATH")
+
+
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not program:
-        pytest.skip("needs Chromium on PATH")
+    program = chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
 

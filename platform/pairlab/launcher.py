@@ -1,11 +1,7 @@
 """Runs the site, its workers and its scheduler as child processes, and restarts any that die."""
 
-import os
-import signal
 import socket
 import sqlite3
-import subprocess
-import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -15,6 +11,7 @@ from django.conf import settings
 from django.core.management import call_command
 from filelock import FileLock, Timeout
 
+from pairlab.children import Child
 from pairlab.roles import ROLES
 from studies.errors import Refusal
 from studies.scoring.devices import worker_environments
@@ -39,7 +36,7 @@ class Site:
         self._address_file = settings.PAIRLAB_HOME / "site.url"
         self._broker = settings.PAIRLAB_HOME / "broker.sqlite3"
         self._lock = FileLock(settings.PAIRLAB_HOME / "site.lock", timeout=0, thread_local=False)
-        self._children: list[tuple[str, dict[str, str], subprocess.Popen[bytes]]] = []
+        self._children: list[Child] = []
         self._stopping = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
 
@@ -65,8 +62,8 @@ class Site:
         self._stopping.set()
         self._supervisor.join()
         # Every task is safe to cut short, and waiting for a long one would keep the user waiting too.
-        for _role, _environment, process in self._children:
-            _kill(process)
+        for child in self._children:
+            child.kill()
         self._lock.release()
 
     def _take_over(self) -> None:
@@ -84,7 +81,8 @@ class Site:
             self._reset_broker()
         for role in ROLES:
             for environment in worker_environments() if role == "scoring" else [{}]:
-                self._children.append((role, environment, self._spawn(role, environment)))
+                environment |= {"PAIRLAB_LOCAL_URL": self.url}
+                self._children.append(Child([role, self.host, str(self.port)], environment, self.log))
 
     def _free_port(self) -> int:
         """The port asked for; or else last time's, so that links keep working; or else any."""
@@ -105,17 +103,6 @@ class Site:
                 for queue in ("celery", "scoring"):
                     broker.default_channel.queue_declare(queue)
 
-    def _spawn(self, role: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:
-        with self.log.open("ab") as log:
-            return subprocess.Popen(
-                [sys.executable, "-P", "-m", "pairlab.roles", role, self.host, str(self.port)],
-                env=os.environ | environment | {"PAIRLAB_LOCAL_URL": self.url},
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-
     def _supervise(self) -> None:
         pruned_at = time.monotonic()
         while not self._stopping.wait(1):
@@ -123,10 +110,8 @@ class Site:
             with suppress(OSError, sqlite3.Error, Refusal):
                 if not self._children:
                     self._take_over()
-                for index, (role, environment, process) in enumerate(self._children):
-                    if process.poll() is not None:
-                        _kill(process)
-                        self._children[index] = (role, environment, self._spawn(role, environment))
+                for child in self._children:
+                    child.revive()
                 if self._broker.exists() and time.monotonic() - pruned_at > PRUNE_EVERY_SECONDS:
                     pruned_at = time.monotonic()
                     with closing(sqlite3.connect(self._broker)) as broker, broker:
@@ -139,13 +124,3 @@ class Site:
                 return
             time.sleep(0.1)
         raise Refusal(f"The site did not start. {self.log} says why.")
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    """End a child and anything that it started."""
-    if hasattr(os, "killpg"):
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    else:
-        process.kill()
-    process.communicate()

@@ -1,0 +1,26 @@
+from collections import defaultdict
+from datetime import timedelta
+
+from django.db.models import F
+
+from studies.models import Answer, Pair, Sitting
+
+
+def let_leases_lapse(study):
+    idle = timedelta(minutes=study.lease_minutes + 1)
+    study.seats.update(free_at=F("free_at") - idle)
+    study.sittings.update(active_at=F("active_at") - idle)
+
+
+def assert_exactly_filled(study):
+    """Each pair has its wanted answers from different people, and nobody met any pair twice."""
+    people = defaultdict(list)
+    won = Answer.objects.filter(sitting__study=study, sitting__state=Sitting.State.WON, choice__in=["left", "right"])
+    for pair, person in won.values_list("trial__pair", "sitting__participant"):
+        people[pair].append(person)
+    for pair in study.pairs.filter(kind=Pair.Kind.SCORED).values_list("pk", flat=True):
+        assert len(people[pair]) == len(set(people[pair])) == study.answers_per_pair
+    seen = list(study.sittings.values_list("participant", "seat__trials__pair"))
+    assert len(seen) == len(set(seen))
+    winners = set(study.seats.exclude(winner=None).values_list("winner", flat=True))
+    assert winners == set(study.sittings.filter(state=Sitting.State.WON).values_list("pk", flat=True))
