@@ -55,7 +55,7 @@ def audit(evidence: Evidence, given: AuditEvidence) -> pd.DataFrame:
     if not len(a):
         return pd.DataFrame()
 
-    labels, person = evidence.groups[given.column].to_numpy(), pd.factorize(evidence.items["person"])[0]
+    labels, person = evidence.groups[given.column].reindex(items).to_numpy(), pd.factorize(evidence.items["person"])[0]
     comparison, names = pd.MultiIndex.from_arrays([labels[a], labels[b]]).factorize(sort=True)
     comparisons = names.to_frame(index=False, name=["group", "against"])
     pairs = pd.DataFrame(

@@ -42,7 +42,9 @@ def fit_curve(gaps: Floats, pair: Codes, correct: Floats, links: Links) -> dict[
     span = np.log([gaps.min() / 10, gaps.max() * 100])
     # A shallow curve and a steep one with many lapses can each be a local best.
     starts = [(np.log(np.median(gaps)), 0.02), (np.log(np.median(gaps) / 4), 0.25)]
-    fits = [minimize(cost, start, jac=True, bounds=[span, (0, MAX_LAPSE)], tol=1e-12) for start in starts]
+    fits = [
+        minimize(cost, start, method="SLSQP", jac=True, bounds=[span, (0, MAX_LAPSE)], tol=1e-14) for start in starts
+    ]
     log_sigma, lapse = min(fits, key=lambda fit: fit.fun).x
     z = ndtri(0.5 + 0.25 / (1 - lapse))
     threshold = np.exp(log_sigma) * z
@@ -50,12 +52,11 @@ def fit_curve(gaps: Floats, pair: Codes, correct: Floats, links: Links) -> dict[
     if not gaps.min() <= threshold <= gaps.max():
         return fitted | {"note": "below the gaps seen" if threshold < gaps.min() else "above the gaps seen"}
 
-    # Each row's pull on the log threshold. A lapse rate at its bound is taken as fixed.
-    free = 2 if 0 < lapse < MAX_LAPSE else 1
+    # Each row's pull on the log threshold. The lapse rate counts as free even at its bound, or coverage falls.
     p, slopes = _chance_and_slopes(gaps, log_sigma, lapse)
-    weighted = slopes[:free] / (p * (1 - p))
-    gradient = np.array([1, 0.25 / ((1 - lapse) ** 2 * _density(z) * z)])[:free]
-    direction = np.linalg.pinv((weighted * asked) @ slopes[:free].T) @ gradient
+    weighted = slopes / (p * (1 - p))
+    gradient = np.array([1, 0.25 / ((1 - lapse) ** 2 * _density(z) * z)])
+    direction = np.linalg.pinv((weighted * asked) @ slopes.T) @ gradient
     pull = links.estimate(len(pair) * (direction @ weighted)[pair] * (correct - p[pair]))
     reach = (pull.quantile() * np.sqrt(pull.variance))[0].clip(max=50)
     low, high = threshold * np.exp([-reach, reach])

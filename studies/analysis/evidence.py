@@ -38,7 +38,9 @@ class Evidence:
 
     @property
     def labels(self) -> pd.Series:
-        return self.groups[self.group] if self.group else pd.Series("", index=self.items.index)
+        return (
+            self.groups[self.group].reindex(self.items.index) if self.group else pd.Series("", index=self.items.index)
+        )
 
     @property
     def models(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The replication archive. It is for sharing, so pictured people and their files get pseudonyms."""
 
+import io
 import tomllib
 import zipfile
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from studies.analysis.evidence import Evidence
 from studies.reports.context import Context, stamp, stamped
 from studies.reports.inputs import input_tables, report_command
 from studies.reports.page import TEMPLATES
-from studies.reports.spreadsheets import csv_text
+from studies.reports.spreadsheets import stream_csv
 
 ITEM_COLUMNS = {"file", "item", "item_a", "item_b", "left", "right", "chosen"}
 PERSON_COLUMNS = {"person", "left_person", "right_person"}
@@ -77,4 +78,5 @@ def write_archive(
         )
         archive.writestr("results/report.html", page)
         for name, table in tables.items():
-            archive.writestr(f"{name}.csv", csv_text(table))
+            with io.TextIOWrapper(archive.open(f"{name}.csv", "w"), "utf-8", newline="") as file:
+                stream_csv(table, file)

@@ -26,6 +26,7 @@ from studies.reports.wording import number
 FORMATS = ("svg", "pdf", "png")
 WIDTH = 7.0  # inches: two journal columns
 MAX_PANELS = 12
+MAX_VECTOR_POINTS = 5000
 GREY = "#767676"
 # Okabe and Ito's palette.
 COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -61,6 +62,10 @@ def _short(text: str, length: int = 26) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def _name(contestant: str) -> str:
+    return {HUMANS: "People", "model": "Model"}.get(contestant, _short(contestant))
+
+
 def _looks(results: Results) -> dict[str, dict[str, Any]]:
     looks: dict[str, dict[str, Any]] = {HUMANS: {"color": "black", "marker": "o", "linestyle": "-"}}
     others = zip(results.evidence.models, cycle(COLOURS), cycle("s^Dv<>p"), cycle(["--", ":", "-."]))
@@ -83,11 +88,11 @@ def _canvas(
     )  # fmt: skip
     axes = [figure.add_subplot(grid[index]) for index in range(panels)]
     for panel in axes:
-        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_major_locator(MaxNLocator(8 if across > 2.6 else 6, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if legend:
         handles = [axes[0].plot([], [], **look)[0] for look in legend.values()]
-        names = ["People" if name == HUMANS else _short(name) for name in legend]
+        names = [_name(name) for name in legend]
         figure.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, 1 - 0.12 / total), ncols=3)
     return figure, axes
 
@@ -119,7 +124,7 @@ def _binned(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _gap_label(results: Results) -> str:
-    return f"Difference in {_short(trait_name(results.evidence))}"
+    return f"Gap in {_short(trait_name(results.evidence))}"
 
 
 def _gap_range(results: Results) -> tuple[float, float]:
@@ -148,7 +153,9 @@ def accuracy_by_bin(results: Results) -> Figure:
 def difference(results: Results) -> Figure:
     table, names = results.cells.difference, _shown_categories(results)
     looks = {name: look | {"linestyle": "none"} for name, look in _looks(results).items() if name != HUMANS}
-    figure, (forest, by_bin) = _canvas(2, 2, looks, height=max(2.1, 0.3 * len(names)), left=1.1)
+    figure, (forest, by_bin) = _canvas(
+        2, 2, looks if len(looks) > 1 else {}, height=max(2.1, 0.3 * len(names)), left=1.1
+    )
     margin, label = results.evidence.margin, "People − model (points)"
     pooled = table[table["bin_low"].isna() & table["category"].isin(names)]
     for rows, look, shift in _series(pooled, looks, 1):
@@ -168,7 +175,8 @@ def difference(results: Results) -> Figure:
 def curves(results: Results) -> Figure:
     looks, seen = _looks(results), results.contest.pairs["gap"]
     figure, (axes,) = _canvas(1, 1, looks, height=2.8)
-    table = _binned(results.cells.accuracy).query("category == @POOLED").drop(columns="middle")
+    table = _binned(results.cells.accuracy)
+    table = table[table["category"] == POOLED]
     mean_gap = seen.groupby(results.contest.pairs["bin"]).mean().reindex(range(len(results.evidence.bins.intervals)))
     _accuracy_axis(axes, table.assign(ci_low=np.nan), _gap_label(results))
     gaps, floor = np.linspace(seen.min(), seen.max(), 200), axes.get_ylim()[0]
@@ -205,12 +213,13 @@ def participants(results: Results) -> Figure:
     count = bool(len(each)) + bool(len(times))
     figure, panels = _canvas(count, count, {})
     if len(each):
-        # The half-point shift keeps round scores, such as 24 of 30, off the edges of the bars.
-        start = min(40, 100 * each["accuracy"].min() // 10 * 10) - 0.5
-        bars = np.arange(start - 9, 101, 10 if len(each) < 20 else 5) + 4.5
-        panels[0].hist(100 * each["accuracy"], bars, color="#bdbdbd", edgecolor="white")
-        panels[0].yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        panels[0].set(title="Spread between people", xlabel="Accuracy (%)", ylabel="Participants")
+        # Ranked, since a histogram of scores out of 30 or so shows peaks that are not there.
+        accuracy, axes = each["accuracy"].sort_values(), panels[0]
+        ranks = np.arange(1, len(each) + 1)
+        axes.plot(ranks, 100 * accuracy, "k.", clip_on=False, rasterized=len(each) > MAX_VECTOR_POINTS)
+        _accuracy_axis(axes, each.assign(ci_low=np.nan), "Participants, ranked")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.set(title="Spread between people", xlim=(0, len(each) + 1))
     if len(times):
         times, axes = _binned(times), panels[-1]
         axes.vlines(times["middle"], times["lower_quartile_ms"] / 1000, times["upper_quartile_ms"] / 1000, GREY)
@@ -245,7 +254,7 @@ def predicted_against_true(results: Results) -> Figure:
         axes.plot(span, span, color=GREY, linewidth=0.6)
         for label, look in looks.items():
             x, y = true[labels == label], predictions.loc[labels == label, fit.model]
-            axes.plot(x, y, markeredgewidth=0.5, alpha=0.75, rasterized=len(true) > 5000, **look)
+            axes.plot(x, y, markeredgewidth=0.5, alpha=0.75, rasterized=len(true) > MAX_VECTOR_POINTS, **look)
         axes.text(
             0.04,
             0.97,
@@ -253,7 +262,7 @@ def predicted_against_true(results: Results) -> Figure:
             transform=axes.transAxes,
             va="top",
         )
-        axes.set(title=_short(fit.model), xlabel=f"True {trait}", ylabel=f"Predicted {trait}")
+        axes.set(title=_name(fit.model), xlabel=f"True {trait}", ylabel=f"Predicted {trait}")
         axes.set(xlim=span, ylim=span, aspect="equal")
     if count == 1:
         figure.set_figwidth(4.4)
@@ -261,8 +270,8 @@ def predicted_against_true(results: Results) -> Figure:
     return figure
 
 
-def drawable(results: Results) -> list[Callable[[Results], Figure]]:
-    """The figures that these results have something for."""
+def figures_for(results: Results) -> dict[Callable[[Results], Figure], bool]:
+    """Every figure, and whether these results have something for it."""
     answered = len(results.contest.answers) > 0
     possible = {
         accuracy_by_bin: answered,
@@ -272,7 +281,7 @@ def drawable(results: Results) -> list[Callable[[Results], Figure]]:
         participants: len(people(results.contest)) or len(results.response_times),
         predicted_against_true: len(results.regression),
     }
-    return [draw for draw, applies in possible.items() if applies]
+    return {draw: bool(applies) for draw, applies in possible.items()}
 
 
 def save_figure(draw: Callable[[Results], Figure], results: Results, stamp: str, folder: Path) -> None:

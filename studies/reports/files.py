@@ -6,15 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from studies.analysis.evidence import AuditEvidence, Evidence
+from studies.analysis.evidence import HUMANS, AuditEvidence, Evidence
 from studies.analysis.regression import held_out
+from studies.datasets.predictions import Names, read_predictions
 from studies.datasets.sheets import header_name
 from studies.datasets.table import Table
 from studies.design.bins import Bins
 from studies.design.matched import MIN_PEOPLE, matched_pairs
 from studies.errors import Refusal
 from studies.reports.context import Context, trait_name
-from studies.reports.reading import SIDES, Names, is_marked, read_answers, read_pairs, read_predictions
+from studies.reports.reading import SIDES, is_marked, read_answers, read_pairs
 from studies.reports.wording import counted
 
 
@@ -84,7 +85,8 @@ def _audit(options: dict[str, Any], evidence: Evidence, column: str, names: Name
 
 def gather(table: Table, options: dict[str, Any]) -> tuple[Evidence, Context]:
     _check(options)
-    bins, names, notes = Bins.parse(options["bins"]), Names(table), []
+    bins, notes = Bins.parse(options["bins"]), []
+    names = Names(table.file, table.rows["item"].tolist() + table.left_out["item"].tolist())
     if len(table.left_out):
         notes.append(f"Left out of the label table for want of a usable value: {counted(len(table.left_out), 'row')}.")
 
@@ -115,6 +117,8 @@ def gather(table: Table, options: dict[str, Any]) -> tuple[Evidence, Context]:
     predictions = pd.DataFrame(index=items.index)
     if options["predictions"]:
         predictions, strangers = read_predictions(options["predictions"], names)
+        if HUMANS in predictions.columns.str.lower():
+            raise Refusal(f"{options['predictions'].name}: a model cannot be called “{HUMANS}”.")
         if strangers:
             notes.append(f"Ignored, since the table does not list the item: {counted(strangers, 'prediction')}.")
     if primary := options["primary"]:

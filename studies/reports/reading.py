@@ -1,60 +1,19 @@
-"""Users' files of answers, predictions and matched pairs, checked against their label table."""
+"""Users' files of answers and matched pairs, checked against their label table."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote
 
 import pandas as pd
 
-from studies.analysis.evidence import HUMANS
+from studies.datasets.predictions import Names
 from studies.datasets.sheets import MISSING, header_name, numbers, read_sheet, refusal, require
-from studies.datasets.table import ITEM_COLUMNS, Table
 from studies.errors import Refusal
 
 WORKER_COLUMNS = ("worker", "workerid")
 SIDES = ("left", "right", "chosen")
 YES, NO = {"true", "1", "1.0", "yes", "wahr", "vrai"}, {"false", "0", "0.0", "no", "falsch", "faux", ""}
 NO_ANSWER = MISSING | {"{}"}  # MTurk writes {} for a field left empty
-
-
-def _endings(path: str) -> list[str]:
-    parts = path.casefold().replace("\\", "/").split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-class Names:
-    """Finds the table's item for a cell: as written, in another letter case, or at the end of a web address."""
-
-    def __init__(self, table: Table) -> None:
-        self.file = table.file
-        self.items = {*table.rows["item"].tolist(), *table.left_out["item"].tolist()} - {""}
-
-    @cached_property
-    def _by_ending(self) -> dict[str, str]:
-        endings = [(ending, item) for item in self.items for ending in _endings(item)]
-        uses = Counter(ending for ending, _ in endings)
-        return {ending: item for ending, item in endings if uses[ending] == 1}
-
-    def find(self, cell: str) -> str | None:
-        if cell in self.items:
-            return cell
-        tried = _endings(unquote(cell.partition("?")[0])) if "://" in cell else _endings(cell)[:1]
-        return next((self._by_ending[ending] for ending in tried if ending in self._by_ending), None)
-
-    def of(self, cells: pd.Series) -> pd.Series:
-        return cells.map({cell: self.find(cell) for cell in cells.unique()}).astype(str)
-
-    def required(self, sheet: pd.DataFrame, column: str) -> pd.Series:
-        found = self.of(sheet[require(sheet, column)])
-        if found.isna().any():
-            row = found.isna().idxmax()
-            cell = sheet.at[row, column]
-            cause = f"“{cell}” under “{column}” names no one item of {self.file}." if cell else f"“{column}” is empty."
-            raise refusal(sheet, row, cause)
-        return found
 
 
 def is_marked(sheet: pd.DataFrame, column: str) -> bool:
@@ -122,25 +81,6 @@ def read_answers(
         refused = answers.index.isin(sheet.index[sheet["assignmentstatus"].str.lower() == "rejected"])
         answers, rejected = answers[~refused], answers[refused]
     return Answers(answers, rejected, is_marked(sheet, "simulated"), is_marked(sheet, "drawn_faces"))
-
-
-def read_predictions(path: Path, names: Names) -> tuple[pd.DataFrame, int]:
-    """A column for each model, in the file's order, and how many rows were about items not in the table."""
-    sheet = read_sheet(path, ["item", "prediction", "model"])
-    column = require(sheet, "item", *ITEM_COLUMNS)
-    rows = pd.DataFrame({"item": names.of(sheet[column]), "prediction": numbers(sheet, require(sheet, "prediction"))})
-    rows["model"] = sheet["model"].replace("", "model") if "model" in sheet else "model"
-    if (reserved := rows["model"].str.lower() == HUMANS).any():
-        raise refusal(sheet, reserved.idxmax(), f"a model cannot be called “{HUMANS}”.")
-    known = rows.dropna().drop_duplicates()
-    if (again := known.duplicated(["item", "model"])).any():
-        item, _, model = known.loc[again.idxmax()]
-        raise refusal(sheet, again.idxmax(), f"“{model}” already has another prediction for “{item}”.")
-    models = rows["model"].unique().tolist() or ["model"]
-    if empty := [model for model in models if not (known["model"] == model).any()]:
-        raise Refusal(f"{path.name} has no prediction from “{empty[0]}” for any item of {names.file}.")
-    wide = known.pivot(index="item", columns="model", values="prediction")[models]
-    return wide, int(rows["item"].isna().sum())
 
 
 def read_pairs(path: Path, names: Names) -> pd.DataFrame:

@@ -5,21 +5,23 @@ import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
-# Apostrophes already there are escaped too, so that `read_sheet` can undo this exactly.
-FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet set to another separator starts a cell at any of them. Apostrophes that are already there are
+# escaped too, so that `read_sheet` can undo this exactly.
+FORMULA_START = re.compile(r"""(?<![^,;\t\n"])(?='*[=+\-@\t\r])""")
+ROWS_AT_ONCE = 250_000
 
 
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | float):
-        return repr(value).removesuffix(".0")
-    text = str(value)
-    return f"'{text}" if FORMULA_START.match(text) else text
+        return str(value).removesuffix(".0")
+    return FORMULA_START.sub("'", str(value))
 
 
 def _cells(column: pd.Series) -> np.ndarray:
@@ -27,17 +29,23 @@ def _cells(column: pd.Series) -> np.ndarray:
     return np.array([*map(_cell, distinct.tolist()), ""], dtype=object)[codes]
 
 
-def csv_text(frame: pd.DataFrame) -> str:
-    """The frame without its index. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = io.StringIO()
-    writer = csv.writer(text)
+def stream_csv(frame: pd.DataFrame, file: IO[str]) -> None:
+    """The frame without its index. Text that a spreadsheet would run as a formula gains an apostrophe."""
+    writer = csv.writer(file)
     writer.writerow(map(_cell, frame.columns))
-    writer.writerows(zip(*(_cells(column) for _, column in frame.items()), strict=True))
+    for start in range(0, len(frame), ROWS_AT_ONCE):
+        columns = (_cells(column) for _, column in frame.iloc[start : start + ROWS_AT_ONCE].items())
+        writer.writerows(zip(*columns, strict=True))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    stream_csv(frame, text := io.StringIO())
     return text.getvalue()
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    path.write_text(csv_text(frame), encoding="utf-8", newline="")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        stream_csv(frame, file)
 
 
 def write_xlsx(sheets: Mapping[str, pd.DataFrame], path: Path) -> None:

@@ -62,7 +62,7 @@ def data_tables(results: Results, context: Context) -> dict[str, pd.DataFrame]:
         "audit": results.audit,
         "flow": _flow(results, context),
     }
-    return {name: table.round(12) for name, table in tables.items() if len(table)}
+    return {name: table.round(12) for name, table in tables.items()}
 
 
 def _flow(results: Results, context: Context) -> pd.DataFrame:
@@ -163,7 +163,7 @@ def typeset_tables(results: Results, context: Context) -> dict[str, Typeset]:
     tables["flow"] = Typeset("Participant flow.", {"Step": list(flow["step"])}, {"Count": _counts(flow["count"])})
     if len(t := results.regression):
         tables["regression"] = Typeset(
-            f"Predicted against true {trait} on held-out photos, with 95% intervals that leave out one person at a time.",
+            f"Predicted against true {trait} on held-out photos, with 95% jackknife intervals over people.",
             {"Model": list(t["model"]), "Group": list(t["group"])},
             {
                 "Photos": _counts(t["photos"]),

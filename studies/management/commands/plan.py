@@ -58,5 +58,5 @@ class Command(TableCommand):
         )
         self.stdout.write(plan.as_text())
         self.stdout.write(
-            f"A sitting takes {minutes} minutes, at {options['hourly_pay']:g} an hour plus {options['fee']:.3g}% in fees."
+            f"A sitting is {minutes} minutes, at {options['hourly_pay']:g} an hour plus {options['fee']:.3g}% in fees."
         )
