@@ -54,9 +54,7 @@ def find_faces(image: Image.Image) -> list[Face]:
     grey = image.convert("L")
     for side in SEARCH_SIDES:
         zoom = side / max(image.size)
-        pixels = np.array(
-            grey.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
-        )
+        pixels = np.array(grey.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom)))))
         if boxes := sorted(detector(pixels), key=lambda box: -box.area()):
             points = [np.array([complex(p.x, p.y) for p in predictor(pixels, box).parts()]) for box in boxes]
             return [Face(at / zoom, box.area() / pixels.size) for at, box in zip(points, boxes, strict=True)]
@@ -72,9 +70,7 @@ def align(image: Image.Image, landmarks: NDArray[np.complex128]) -> Image.Image:
     side = max(SIDE, round(SIDE * abs(slope)))
     slope *= SIDE / side
     matrix = (slope.real, -slope.imag, offset.real, slope.imag, slope.real, offset.imag)
-    face = image.transform(
-        (side, side), Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC, fillcolor=GREY
-    )
+    face = image.transform((side, side), Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC, fillcolor=GREY)
     return face.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
 
 

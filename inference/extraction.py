@@ -1,7 +1,6 @@
 """Photos in, features out."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
@@ -19,14 +18,20 @@ from inference.recipes import Backbone
 from inference.weights import sha256
 
 GPU_BATCH = 64
-DECODERS = min(16, os.cpu_count() or 1)
+# A batch to each core beats sharing one between them: no thread waits for another.
+POOL = ThreadPoolExecutor(torch.get_num_threads(), initializer=torch.set_num_threads, initargs=(1,))
+
+Pixels = NDArray[np.uint8]
+Features = dict[str, NDArray[np.float32]]
 
 
 class Extractor:
     """A loaded backbone. A photo's features do not depend on the photos that are sent with it."""
 
-    def __init__(self, backbone: Backbone, weights: Path | None = None, precision: str = "auto") -> None:
-        self.hardware = detect(precision)
+    def __init__(
+        self, backbone: Backbone, weights: Path | None = None, precision: str = "auto", device: str = ""
+    ) -> None:
+        self.hardware = detect(precision, device)
         family = import_module(f"inference.backbones.{backbone.family.replace('-', '_')}")
         with torch.inference_mode():
             self.network: Network = family.load(backbone.model, weights, self.hardware)
@@ -39,11 +44,11 @@ class Extractor:
             "versions": ", ".join(f"{name} {version(name)}" for name in libraries),
         }
 
-    def extract(self, names: Sequence[str], read: Callable[[str], bytes]) -> dict[str, NDArray[np.float32]]:
+    def extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str = "whole") -> Features:
         """Features by name, for each photo that can be decoded. `read` is called from several threads."""
         while True:
             try:
-                return self._extract(names, read)
+                return self._extract(names, read, crop)
             except (MemoryError, RuntimeError) as error:
                 if not _out_of_memory(error):
                     raise
@@ -53,23 +58,24 @@ class Extractor:
             self.batch //= 2
             torch.cuda.empty_cache()
 
-    def _extract(self, names: Sequence[str], read: Callable[[str], bytes]) -> dict[str, NDArray[np.float32]]:
-        def fit(name: str) -> tuple[str, NDArray[np.uint8] | None]:
-            try:
-                return name, self.network.frame.fit(read(name))
-            except UnreadablePhoto:
-                return name, None
+    def _extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str) -> Features:
+        kept = []
 
-        kept, outputs = [], []
-        with ThreadPoolExecutor(DECODERS) as pool, torch.inference_mode():
-            decoded: Iterable[tuple[str, NDArray[np.uint8] | None]] = pool.map(fit, names)
-            # A GPU starts on the first batch while the rest decode. A CPU's threads would only fight for cores.
-            if not self.hardware.on_gpu:
-                decoded = list(decoded)
+        def fit(name: str) -> Pixels | None:
+            try:
+                return self.network.frame.fit(read(name), crop)
+            except UnreadablePhoto:
+                return None
+
+        def batches() -> Iterator[list[Pixels]]:
+            decoded = zip(names, POOL.map(fit, names), strict=True)
             readable = ((name, pixels) for name, pixels in decoded if pixels is not None)
             while batch := list(islice(readable, self.batch)):
-                kept += [name for name, _ in batch]
-                outputs.append(self._forward([pixels for _, pixels in batch]))
+                kept.extend(name for name, _ in batch)
+                yield [pixels for _, pixels in batch]
+
+        # One thread feeds a GPU, which starts on the first batch while the rest decode.
+        outputs = list(map(self._forward, batches()) if self.hardware.on_gpu else POOL.map(self._forward, batches()))
         if not kept:
             return {}
         features = torch.cat(outputs).float().cpu().numpy()  # The only wait for the GPU.
@@ -80,7 +86,8 @@ class Extractor:
             )
         return dict(zip(kept, features, strict=True))
 
-    def _forward(self, photos: list[NDArray[np.uint8]]) -> torch.Tensor:
+    @torch.inference_mode()
+    def _forward(self, photos: list[Pixels]) -> torch.Tensor:
         # A short batch is filled up, as kernels, and so rounding, are chosen by shape.
         shape = (self.batch, *photos[0].shape)
         pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self.hardware.on_gpu)

@@ -26,8 +26,8 @@ class Hardware:
         return {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}[self.dtype]
 
 
-def detect(precision: str = "auto") -> Hardware:
-    if torch.cuda.is_available():
+def detect(precision: str = "auto", device: str = "") -> Hardware:
+    if device != "cpu" and torch.cuda.is_available():
         # Every batch has one shape, so cuDNN's search for a kernel runs once.
         torch.backends.cudnn.benchmark = True
         # Otherwise "fp32" convolutions would keep only ten bits of mantissa.

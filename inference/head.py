@@ -74,7 +74,7 @@ def _tune(examples: Examples, rows: Rows, seed: int) -> float:
     for fold in range(TUNING_FOLDS):
         weights, intercepts = _fit(examples, rows[folds != fold], COSTS, TUNING_TOLERANCE)
         held = rows[folds == fold]
-        predicted = examples.features[held] @ weights.astype(examples.features.dtype) + intercepts
+        predicted = svr.product(examples.features[held], weights) + intercepts
         errors += np.sum((predicted - examples.values[held, None]) ** 2, axis=0)
     return float(COSTS[errors.argmin()])
 
@@ -91,4 +91,4 @@ def _fit(examples: Examples, rows: Rows, costs: Floats, tolerance: float) -> tup
     spread = y.std() or 1
     weights, intercepts = svr.solve(x, (y - y.mean()) / spread, costs, tolerance)
     weights = weights.astype(np.float64) * spread / scale[:, None]
-    return weights, y.mean() + spread * intercepts.astype(np.float64) - centre @ weights
+    return weights, y.mean() + spread * intercepts.astype(np.float64) - svr.product(centre[None], weights)[0]

@@ -18,14 +18,12 @@ class Network:
     frame: Frame
     weights: Path
     precision: str
-    cpu_batch: int = 8
+    cpu_batch: int = 4
     libraries: tuple[str, ...] = ()
     device: str = ""  # where it is not the one that torch uses
 
 
-def normaliser(
-    mean: Sequence[float], std: Sequence[float], device: torch.device
-) -> Callable[[Tensor], Tensor]:
+def normaliser(mean: Sequence[float], std: Sequence[float], device: torch.device) -> Callable[[Tensor], Tensor]:
     """From pixels to channels-last floats. `mean` and `std` are for values from 0 to 1."""
     shift, scale = (255 * torch.tensor(values, device=device) for values in (mean, std))
     return lambda pixels: pixels.float().sub_(shift).div_(scale).permute(0, 3, 1, 2)

@@ -4,7 +4,6 @@ The last block serves CLIP's match to captions, and a linear head does no better
 class token and the mean of the patch tokens.
 """
 
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -14,12 +13,14 @@ from torch.nn import functional as F
 from inference import weights as hub
 from inference.backbones import Network, normaliser, read_tensors
 from inference.hardware import Hardware
+from inference.linear import linear
 from inference.pictures import Frame
 
 MEAN = (0.48145466, 0.4578275, 0.40821073)
 STD = (0.26862954, 0.26130258, 0.27577711)
 BLOCKS, HEADS, WIDTH, PATCH = 11, 12, 768, 32
 CPU_BATCH = 16
+ROWS = CPU_BATCH * 50  # tokens
 GELU_SLOPE = 1.702  # CLIP's activation is x * sigmoid(1.702 x)
 
 
@@ -29,32 +30,18 @@ def load(model: str, weights: Path | None, hardware: Hardware) -> Network:
     return Network(tower, Frame(), weights, hardware.precision, CPU_BATCH)
 
 
-def _linear(weight: Tensor, bias: Tensor | None, hardware: Hardware, silu: bool = False) -> Callable:
-    weight = weight.to(hardware.device, hardware.dtype)
-    bias = None if bias is None else bias.to(weight)
-    if hardware.dtype == torch.bfloat16:
-        # Laid out once for oneDNN, which would otherwise do so at every call.
-        packed = torch.ops.mkldnn._reorder_linear_weight(weight, CPU_BATCH * 50)
-        return lambda x: torch.ops.mkldnn._linear_pointwise(
-            x, packed, bias, "swish" if silu else "none", [], ""
-        )
-    return lambda x: F.silu(F.linear(x, weight, bias), inplace=True) if silu else F.linear(x, weight, bias)
-
-
 class _Block:
     def __init__(self, tensors: dict[str, Tensor], prefix: str, hardware: Hardware) -> None:
         def pair(name: str) -> tuple[Tensor, Tensor]:
             return tensors[f"{prefix}{name}weight"], tensors[f"{prefix}{name}bias"]
 
-        self.norms = [
-            [t.to(hardware.device, hardware.dtype) for t in pair(name)] for name in ("ln_1.", "ln_2.")
-        ]
-        self.qkv = _linear(*pair("attn.in_proj_"), hardware)
-        self.mix = _linear(*pair("attn.out_proj."), hardware)
+        self.norms = [[t.to(hardware.device, hardware.dtype) for t in pair(name)] for name in ("ln_1.", "ln_2.")]
+        self.qkv = linear(*pair("attn.in_proj_"), hardware, ROWS)
+        self.mix = linear(*pair("attn.out_proj."), hardware, ROWS)
         # With the slope moved into the weights, the activation is a plain SiLU.
         (up, up_bias), (down, down_bias) = pair("mlp.c_fc."), pair("mlp.c_proj.")
-        self.up = _linear(up * GELU_SLOPE, up_bias * GELU_SLOPE, hardware, silu=True)
-        self.down = _linear(down / GELU_SLOPE, down_bias, hardware)
+        self.up = linear(up * GELU_SLOPE, up_bias * GELU_SLOPE, hardware, ROWS, silu=True)
+        self.down = linear(down / GELU_SLOPE, down_bias, hardware, ROWS)
 
     def __call__(self, x: Tensor) -> Tensor:
         qkv = self.qkv(F.layer_norm(x, [WIDTH], *self.norms[0]))
@@ -71,7 +58,7 @@ class _Tower:
 
         self.dtype = hardware.dtype
         self.normalise = normaliser(MEAN, STD, hardware.device)
-        self.embed = _linear(get("conv1.weight").permute(0, 2, 3, 1).flatten(1), None, hardware)
+        self.embed = linear(get("conv1.weight").permute(0, 2, 3, 1).flatten(1), None, hardware, ROWS)
         self.positions = get("positional_embedding")
         self.positions[0] += get("class_embedding")
         self.first_norm = get("ln_pre.weight"), get("ln_pre.bias")

@@ -90,9 +90,7 @@ class Prediction(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(
-                fields=["contestant", "photo", "for_audit"], name="one_prediction_per_photo"
-            )
+            models.UniqueConstraint(fields=["contestant", "photo", "for_audit"], name="one_prediction_per_photo")
         ]
 
     def __str__(self) -> str:
@@ -142,9 +140,7 @@ class FaceCount(models.Model):
     share = models.FloatField(null=True, help_text="Of the photo's area, taken by the largest face's box.")
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["dataset", "crop", "digest"], name="one_count_per_crop")
-        ]
+        constraints = [models.UniqueConstraint(fields=["dataset", "crop", "digest"], name="one_count_per_crop")]
 
     def __str__(self) -> str:
         return f"{self.faces} faces"

@@ -28,7 +28,5 @@ def read_predictions(path: Path, model: str, items: pd.Series) -> pd.Series:
     # Rows that the import left out may well have predictions too.
     known = rows[rows[item].isin(items)]
     if known.empty:
-        raise Refusal(
-            f"{path.name} predicts none of the dataset's photos, which have names like “{items.iloc[0]}”."
-        )
+        raise Refusal(f"{path.name} predicts none of the dataset's photos, which have names like “{items.iloc[0]}”.")
     return known.set_index(item)["prediction"]

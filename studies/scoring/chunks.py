@@ -23,9 +23,7 @@ logger = logging.getLogger(__name__)
 def add(digests: Sequence[str], **fields: Any) -> None:
     pieces = [digests[at : at + PHOTOS_PER_CHUNK] for at in range(0, len(digests), PHOTOS_PER_CHUNK)]
     now = timezone.now()
-    Chunk.objects.bulk_create(
-        Chunk(digests=piece, size=len(piece), free_at=now, **fields) for piece in pieces
-    )
+    Chunk.objects.bulk_create(Chunk(digests=piece, size=len(piece), free_at=now, **fields) for piece in pieces)
 
 
 def wake() -> None:
@@ -73,13 +71,11 @@ def lease_kept(chunk: Chunk) -> Iterator[None]:
             finally:
                 connection.close()
 
-    thread = threading.Thread(target=renew, daemon=True)
-    thread.start()
+    threading.Thread(target=renew, daemon=True).start()
     try:
         yield
     finally:
         finished.set()
-        thread.join()
 
 
 def finish(chunk: Chunk) -> bool:
@@ -98,15 +94,9 @@ def fail(chunk: Chunk, error: str) -> None:
     _lock_contestant(chunk)
     if not held(chunk).update(state=Chunk.State.FAILED, error=error):
         return
-    whose = (
-        Q(contestant=chunk.contestant_id)
-        if chunk.contestant_id
-        else Q(dataset=chunk.dataset_id, crop=chunk.crop)
-    )
+    whose = Q(contestant=chunk.contestant_id) if chunk.contestant_id else Q(dataset=chunk.dataset_id, crop=chunk.crop)
     stopped = Chunk.objects.filter(whose, state=Chunk.State.OPEN)
-    contestants = Contestant.objects.filter(
-        Q(pk=chunk.contestant_id) | Q(pk__in=stopped.values("contestant"))
-    )
+    contestants = Contestant.objects.filter(Q(pk=chunk.contestant_id) | Q(pk__in=stopped.values("contestant")))
     contestants.update(state=Contestant.State.FAILED, error=error)
     stopped.update(state=Chunk.State.FAILED, error=error)
 

@@ -143,9 +143,7 @@ def _attach(supplied: list[ModelFile], contestant: Contestant) -> None:
 def _check_options(options: dict[str, Any], sort: str) -> None:
     for key, value in options.items():
         if key not in KEYS[sort]:
-            raise Refusal(
-                f"A model with “{sort}” has no “{key}”. It can have: {', '.join(sorted(KEYS[sort]))}."
-            )
+            raise Refusal(f"A model with “{sort}” has no “{key}”. It can have: {', '.join(sorted(KEYS[sort]))}.")
         kind, advice = (bool, "true or false") if key == "primary" else (str, "text in quotes")
         if not all(isinstance(part, kind) for part in (_listed(value) if key == "weights" else [value])):
             raise Refusal(f"A model's “{key}” must be {advice}.")

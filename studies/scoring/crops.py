@@ -27,7 +27,7 @@ class CropStatus:
 
 @transaction.atomic
 def request(dataset: Dataset, crop: str, at_most: int | None = None) -> None:
-    """Have the workers crop whatever is not cropped yet. Photos go in hash order, so a part is a fair sample."""
+    """Have the workers crop what is not cropped yet. In hash order, the first few are a fair sample."""
     if crop == Study.Crop.WHOLE:
         return
     Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)

@@ -78,7 +78,7 @@ def run_chunk(chunk: Chunk) -> None:
     if wanted := [digest for digest in chunk.digests if digest not in cached]:
         extractor = extractor_for(part)
         vectors = extractor.extract(
-            wanted, lambda d: files.read(picture_name(chunk.dataset_id, d, chunk.crop))
+            wanted, lambda digest: files.read(picture_name(chunk.dataset_id, digest, chunk.crop)), chunk.crop
         )
         source, _ = FeatureSource.objects.get_or_create(**extractor.provenance)
         rows = [

@@ -58,9 +58,7 @@ def status(study: Study) -> Status:
     if any(contestant.state == State.SCORING for contestant in entered):
         running = work.filter(state=Chunk.State.OPEN, free_at__gt=timezone.now())
         kind = running.values_list("kind", flat=True).first()
-        return Status(
-            total - left, total, False, "", STAGES.get(kind or "", "Waiting for a worker"), errors + notes
-        )
+        return Status(total - left, total, False, "", STAGES.get(kind or "", "Waiting for a worker"), errors + notes)
     stage = "Scored" if finished else "Stopped" if errors else "Not scored yet"
     return Status(total if finished else total - left, total, finished, " ".join(errors), stage, notes)
 
@@ -68,15 +66,11 @@ def status(study: Study) -> Status:
 @transaction.atomic
 def cancel(study: Study) -> None:
     """Stop after the chunks in hand. Cached features stay, so `start` carries on from there."""
-    study.contestants.filter(state=State.SCORING).update(
-        state=State.CANCELLED, error="Scoring was cancelled."
-    )
+    study.contestants.filter(state=State.SCORING).update(state=State.CANCELLED, error="Scoring was cancelled.")
     unfinished = study.dataset.chunks.filter(state=Chunk.State.OPEN)
     unfinished.filter(contestant__study=study).update(state=Chunk.State.FAILED)
     still_wanted = list(unfinished.exclude(contestant=None).values_list("crop", flat=True))
-    unfinished.exclude(crop__in=still_wanted).update(
-        state=Chunk.State.FAILED, error="Cropping was cancelled."
-    )
+    unfinished.exclude(crop__in=still_wanted).update(state=Chunk.State.FAILED, error="Cropping was cancelled.")
 
 
 @transaction.atomic

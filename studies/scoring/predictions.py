@@ -106,15 +106,11 @@ def _from_features(contestant: Contestant, crop: str, rows: pd.DataFrame) -> Res
     }
     if faces.total:
         result.provenance |= {"no_face": len(faces.no_face), "several_faces": len(faces.several)}
-    result.predictions, result.audit = (
-        values.reindex(rows.index) for values in (result.predictions, result.audit)
-    )
+    result.predictions, result.audit = (values.reindex(rows.index) for values in (result.predictions, result.audit))
     return result
 
 
-def _train(
-    contestant: Contestant, crop: str, hashes: list[str], examples: head.Examples, rows: pd.DataFrame
-) -> Result:
+def _train(contestant: Contestant, crop: str, hashes: list[str], examples: head.Examples, rows: pd.DataFrame) -> Result:
     study = contestant.study
     fit = head.cross_fit(examples, rows["fold"].to_numpy(), study.seed)
     audit = pd.Series(np.nan, rows.index)
@@ -131,9 +127,7 @@ def _train(
         "training_photos": ", ".join(map(str, fit.training_rows)),
     }
     trained_on = rows.loc[rows["fold"] < 0, "digest"] if len(fit.costs) == 1 else rows["digest"]
-    fitted = Fitted(
-        contestant.recipe, crop, study.dataset.trait, hashes, fit.head, np.sort(marks(trained_on))
-    )
+    fitted = Fitted(contestant.recipe, crop, study.dataset.trait, hashes, fit.head, np.sort(marks(trained_on)))
     return Result(pd.Series(fit.predictions, rows.index), audit, provenance, fitted=fitted)
 
 

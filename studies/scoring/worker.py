@@ -37,9 +37,7 @@ def _attempt(chunk: Chunk) -> None:
     except (InferenceError, Refusal) as error:
         chunks.fail(chunk, str(error))
     except ModuleNotFoundError as error:
-        chunks.fail(
-            chunk, f"The worker has no {error.name}. Install pairlab[scoring] there, then score again."
-        )
+        chunks.fail(chunk, f"The worker has no {error.name}. Install pairlab[scoring] there, then score again.")
     except FileNotFoundError as error:
         photo = Photo.objects.filter(dataset=chunk.dataset_id, digest=Path(error.filename or "").stem).first()
         chunks.fail(chunk, f"The worker cannot find {photo or 'a file of this model'} in the store.")

@@ -1,5 +1,6 @@
 import hashlib
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from PIL import Image
 
 from studies.design.folds import assign_folds
 from studies.models import Allocation, Dataset, Pair, Photo, Study, picture_name
+from studies.scoring import chunks, features, jobs, worker
+from studies.scoring.contestants import add_contestant
+from tests.inference.conftest import landmarks, write_onnx  # noqa: F401
 
 
 def store_dataset(table, pictures, trait="bmi"):
@@ -30,14 +34,10 @@ def allocate(study):
     study.pairs.all().delete()
     items = pd.DataFrame(study.dataset.photos.order_by("item").values()).assign(group="")
     items["fold"] = assign_folds(items, seed=study.seed, split=study.split)
-    Allocation.objects.bulk_create(
-        Allocation(study=study, photo_id=r.id, fold=r.fold) for r in items.itertuples()
-    )
+    Allocation.objects.bulk_create(Allocation(study=study, photo_id=r.id, fold=r.fold) for r in items.itertuples())
     tested = [list(fold["id"]) for number, fold in items.groupby("fold") if number >= 0]
     pairs = [pair for ids in tested for pair in zip(ids, reversed(ids), strict=True)]
-    Pair.objects.bulk_create(
-        Pair(study=study, number=n, photo_a_id=a, photo_b_id=b) for n, (a, b) in enumerate(pairs)
-    )
+    Pair.objects.bulk_create(Pair(study=study, number=n, photo_a_id=a, photo_b_id=b) for n, (a, b) in enumerate(pairs))
     return study
 
 
@@ -70,12 +70,29 @@ def predictions_of(contestant, for_audit=False):
 @pytest.fixture(scope="session")
 def london_table(shared_data):
     table = pd.read_csv(shared_data / "london" / "labels.csv").dropna(subset="age")
-    return pd.DataFrame(
-        {"item": table["file"], "person": table["person"], "value": table["age"], "split": ""}
-    )
+    return pd.DataFrame({"item": table["file"], "person": table["person"], "value": table["age"], "split": ""})
 
 
 @pytest.fixture
 def london(db, shared_data, london_table):
     pictures = [(shared_data / "london" / item).read_bytes() for item in london_table["item"]]
     return store_dataset(london_table, pictures, "age")
+
+
+@pytest.fixture
+def enter(db, tmp_path, monkeypatch):
+    """Enters a small, real ONNX network in a study, which is scored in chunks of eight photos."""
+    monkeypatch.setattr(chunks, "PHOTOS_PER_CHUNK", 8)
+    features.extractor_for.cache_clear()
+    write_onnx(tmp_path / "net.onnx")
+    return lambda study, **options: add_contestant(study, {"recipe": "onnx", "weights": "net.onnx"} | options, tmp_path)
+
+
+def score(study):
+    jobs.start(study)
+    worker.work()
+    return jobs.status(study)
+
+
+def stored_path(photo):
+    return Path(default_storage.path(picture_name(photo.dataset_id, photo.digest)))
