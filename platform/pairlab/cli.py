@@ -1,5 +1,6 @@
 """The `pairlab` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -25,6 +26,7 @@ def main() -> None:
     if command in {"-h", "--help"}:
         print(USAGE)
     elif command in FILE_COMMANDS:
+        gc.disable()  # They are over in seconds, a fifth of which would go to collecting nothing.
         import_module(f"studies.management.commands.{command}").Command().run_from_argv(sys.argv)
     else:
         from django.core.management import execute_from_command_line

@@ -40,7 +40,7 @@ class Migration(migrations.Migration):
                 ('taken', models.PositiveIntegerField(default=0, help_text='Places used up.')),
                 ('working', models.PositiveIntegerField(default=0, help_text='Places that someone holds now.')),
                 ('started', models.BooleanField(default=False, help_text='Pairlab last asked it to recruit, not to halt.')),
-                ('recruiting', models.BooleanField(default=False, help_text='As last read back.')),
+                ('recruiting', models.BooleanField(default=False, help_text='Until the marketplace is read to say otherwise.')),
                 ('ended', models.BooleanField(default=False, help_text='No more work can come in.')),
             ],
         ),
@@ -334,6 +334,7 @@ class Migration(migrations.Migration):
                 ('audit_pairs', models.PositiveIntegerField(default=2000, validators=[django.core.validators.MinValueValidator(2), django.core.validators.MaxValueValidator(100000)])),
                 ('audit_people', models.BooleanField(default=False, verbose_name="put the audit's pairs to people too")),
                 ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='studies', to='studies.dataset')),
+                ('rehearses', models.ForeignKey(editable=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='rehearsals', to='studies.study')),
             ],
             options={
                 'verbose_name_plural': 'studies',
@@ -378,6 +379,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('kind', models.CharField(choices=[('import', 'Reading the table and photos'), ('capacity', 'Checking which cells the data can fill'), ('plan', 'Working out precision and power'), ('prepare', 'Building the pairs'), ('reopen', 'Dropping the pairs'), ('score', 'Sharing out the scoring'), ('rehearse', 'Rehearsing with simulated participants'), ('report', 'Writing the report'), ('delete', 'Deleting')], max_length=10)),
+                ('options', models.JSONField(default=dict)),
                 ('state', models.CharField(choices=[('waiting', 'Waiting'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed')], default='waiting', max_length=10)),
                 ('attempt', models.PositiveSmallIntegerField(default=0)),
                 ('done', models.PositiveIntegerField(default=0)),

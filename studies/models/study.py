@@ -62,6 +62,7 @@ class Study(models.Model):
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="studies")
     state = CharField(max_length=10, choices=State, default=State.DRAFT, editable=False)
     simulated = BooleanField(default=False, editable=False)
+    rehearses = models.ForeignKey("self", models.SET_NULL, null=True, editable=False, related_name="rehearsals")
     key = CharField(max_length=32, default=new_key, unique=True, editable=False)
     out_dir = TextField(blank=True, editable=False)
     run_settings = models.JSONField(default=dict, editable=False)

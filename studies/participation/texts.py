@@ -1,13 +1,11 @@
 """What participants read. A study's own text replaces the standard one."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 
+from studies.design.planning import sitting_minutes
 from studies.models import Study
 
-SECONDS_PER_PAIR = 4
-SECONDS_READING = 75
 WEIGHT_WORDS = ("bmi", "weight", "mass", "fat", "adipos", "waist")
 
 CONSENT = """\
@@ -53,8 +51,7 @@ class Texts:
 
 def task_minutes(study: Study) -> int:
     """A generous estimate of one sitting's length, on which pay is judged."""
-    pairs = study.block_size + study.catch_trials + study.practice_trials
-    return math.ceil((SECONDS_READING + SECONDS_PER_PAIR * pairs) / 60)
+    return sitting_minutes(study.block_size + study.catch_trials + study.practice_trials)
 
 
 def texts_of(study: Study) -> Texts:

@@ -32,10 +32,15 @@ def study_items(study: Study) -> pd.DataFrame:
     return items.assign(**{name: [each.get(column, "") for each in groups] for name, column in columns.items()})
 
 
+def pairable_items(study: Study) -> pd.DataFrame:
+    """The photos that scored pairs may show, with their folds."""
+    items, _ = _set_aside(study, study_items(study))
+    return with_labels(items[items["pairable"]], study.labels)
+
+
 def cell_capacity(study: Study) -> pd.DataFrame:
     """The most pairs that each cell could hold, were the study prepared as it stands."""
-    items, _ = _set_aside(study, study_items(study))
-    return capacity(with_labels(items[items["pairable"]], study.labels), Bins.parse(study.bins))
+    return capacity(pairable_items(study), Bins.parse(study.bins))
 
 
 def prepare(study: Study) -> None:

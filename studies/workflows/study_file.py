@@ -93,6 +93,9 @@ def dump(study: Study) -> str:
 def copy_study(study: Study, *, simulated: bool = False) -> Study:
     name = study.name if simulated else f"{study.name[:190]} (copy)"
     copy = Study.objects.create(name=name, dataset=study.dataset, simulated=simulated, **study.settings())
+    if simulated:
+        copy.rehearses = study.rehearses or study
+        copy.save(update_fields=["rehearses"])
     contestants.copy_contestants(study, copy)
     if not (simulated or study.simulated):
         recruiting.configure(copy, recruiting.options_of(recruiting.current(study)))
