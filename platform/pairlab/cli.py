@@ -14,6 +14,9 @@ Pairlab compares a model with people at judging pairs of faces.
   pairlab pairs TABLE --out FILE             balanced pairs from a label table
   pairlab plan TABLE                         expected precision, power and cost
   pairlab report TABLE --answers FILE --out DIR      a report from files
+  pairlab account | recruit | pay            marketplace credentials, launching and payments
+  pairlab doctor                             name whatever would break a launch
+  pairlab backup FILE | restore FILE         copy everything, even while a study collects
 
 `pairlab COMMAND --help` gives a command's options; `pairlab help` lists every command."""
 

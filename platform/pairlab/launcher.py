@@ -45,6 +45,10 @@ class Site:
         return settings.PAIRLAB_LOCAL_URL
 
     @property
+    def admin_url(self) -> str:
+        return f"{settings.PAIRLAB_PUBLIC_URL or self.url}/admin/"
+
+    @property
     def owned(self) -> bool:
         return self._lock.is_locked
 

@@ -5,6 +5,10 @@ from django.urls import resolve
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
+SITE_POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; object-src 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
 TASK_PREFIXES = ("/s/", "/t/")
 # No frame-ancestors: marketplaces frame the task. No form-action: the hand-off posts to them.
 TASK_HEADERS = {
@@ -14,6 +18,15 @@ TASK_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
+
+
+def content_security_policy(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.headers.setdefault("Content-Security-Policy", SITE_POLICY)
+        return response
+
+    return middleware
 
 
 def task_shortcut(get_response: Handler) -> Handler:

@@ -17,13 +17,20 @@ PAIRLAB_PUBLIC_URL = env.str("PAIRLAB_PUBLIC_URL", "").rstrip("/")
 
 SECRET_KEY = env.str("PAIRLAB_SECRET_KEY", "") or stored_secret(PAIRLAB_HOME)
 DEBUG = False
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(PAIRLAB_LOCAL_URL).hostname]
 if PAIRLAB_PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PAIRLAB_PUBLIC_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [PAIRLAB_PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PAIRLAB_PUBLIC_URL.startswith("https:")
-# A public HTTPS address implies a proxy in front, which reports the visitor's own address.
-PAIRLAB_PROXIES = env.int("PAIRLAB_PROXIES", int(SESSION_COOKIE_SECURE))
+_https = PAIRLAB_PUBLIC_URL.startswith("https:")
+if _https:
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(PAIRLAB_PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^health$", "^static/"]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+# HTTPS implies a proxy in front, which reports the visitor's own address.
+PAIRLAB_PROXIES = env.int("PAIRLAB_PROXIES", int(_https))
 
 INSTALLED_APPS = [
     "studies",
@@ -38,6 +45,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "pairlab.middleware.task_shortcut",
+    "pairlab.middleware.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -104,16 +112,24 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = PAIRLAB_HOME / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
-STORAGES = {
+STORAGES: dict[str, dict[str, object]] = {
     "default": {
         "BACKEND": "django.core.files.storage.FileSystemStorage",
         "OPTIONS": {"allow_overwrite": True},
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+if _bucket := env.str("PAIRLAB_S3_BUCKET", ""):
+    _endpoint = env.str("PAIRLAB_S3_ENDPOINT", "") or None
+    STORAGES["default"] = {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {"bucket_name": _bucket, "endpoint_url": _endpoint},
+    }
 
 CELERY_BROKER_URL = env.str("PAIRLAB_REDIS_URL", "") or f"sqla+sqlite:///{PAIRLAB_HOME / 'broker.sqlite3'}"
 CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_TASK_ROUTES = {"studies.score": {"queue": "scoring"}}
@@ -126,7 +142,9 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {
+        "plain": {"class": "pairlab.logs.Redacting", "format": "%(asctime)s %(levelname)s %(name)s %(message)s"}
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}},

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
 ROWS_PER_STATEMENT = 500
 
@@ -22,8 +22,12 @@ def placeholders(rows: int, columns: int) -> str:
     return ", ".join([f"({', '.join(['%s'] * columns)})"] * rows)
 
 
-def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    start = f"INSERT INTO {model._meta.db_table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
-    remaining = iter(rows)
-    while batch := list(islice(remaining, ROWS_PER_STATEMENT)):
-        run_sql(start + placeholders(len(batch), len(columns)), chain(*batch))
+def insert_rows(
+    model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]], using: str = DEFAULT_DB_ALIAS
+) -> None:
+    """Insert values that are already as the database wants them."""
+    database, remaining = connections[using], iter(rows)
+    start = f"INSERT INTO {model._meta.db_table} ({', '.join(map(database.ops.quote_name, columns))}) VALUES "
+    with database.cursor() as cursor:
+        while batch := list(islice(remaining, ROWS_PER_STATEMENT)):
+            cursor.execute(start + placeholders(len(batch), len(columns)), list(chain(*batch)))

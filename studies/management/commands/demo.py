@@ -43,7 +43,7 @@ class Command(SiteCommand):
             prepare(yours)
             if not yours.launched:
                 launch.launch(yours)
-            self.say(f"\nAnswer a study yourself: {recruiting.task_url(yours)}\nAdmin: {site.url}/admin/")
+            self.say(f"\nAnswer a study yourself: {recruiting.task_url(yours)}\nAdmin: {site.admin_url}")
             self.say(self.new_login("demo"))
             self.stay_up(site)
 

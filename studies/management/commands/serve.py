@@ -1,8 +1,10 @@
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.core.management.base import CommandParser
 
-from pairlab.launcher import Site
+from pairlab.launcher import USUAL_PORT, Site
+from pairlab.roles import ROLES, run_role
 from studies.errors import Refusal
 from studies.management.running import SiteCommand
 
@@ -10,11 +12,17 @@ from studies.management.running import SiteCommand
 class Command(SiteCommand):
     help = "Run the site, its workers and its scheduler."
 
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--only", choices=ROLES, help="run one part, as a container does, after `pairlab migrate`")
+
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["only"]:
+            return run_role(options["only"], options["host"], options["port"] or USUAL_PORT)
         with Site(options["host"], options["port"]) as site:
             if not site.owned:
-                raise Refusal(f"This data folder's site is already running, at {site.url}/admin/")
-            self.say(f"Admin: {site.url}/admin/")
+                raise Refusal(f"This data folder's site is already running, at {site.admin_url}")
+            self.say(f"Admin: {site.admin_url}")
             if not User.objects.exists():
                 self.say(self.new_login("admin"))
             self.stay_up(site)
