@@ -110,6 +110,8 @@ def decide(request: HttpRequest, study: Study, payment_id: int, act: str) -> Htt
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     context = {"payment": payment, "form": form, "consequence": CONSEQUENCES[act], "button": pay.ACTS[act]}
+    if act in decisions.SPENDING:
+        context["button"] = f"Pay {payment.recruitment.money(decisions.cost(payment))}, with fees"
     return page(request, "admin/recruiting/decide.html", pay.ACTS[act], study=study, **context)
 
 
@@ -126,7 +128,7 @@ def bonus(request: HttpRequest, study: Study, payment_id: int) -> HttpResponseBa
                 return _report(request, study, given)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
-    button = f"Pay up to {cost}, with fees" if cost else "See the cost"
+    button = f"Pay {cost}, with fees" if cost else "See the cost"
     context = {"payment": payment, "form": form, "cost": cost, "button": button}
     return page(request, "admin/recruiting/decide.html", "Give a bonus", study=study, **context)
 

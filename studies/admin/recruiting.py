@@ -31,6 +31,16 @@ class InvitationsForm(forms.Form):
     count = forms.IntegerField(label="Or this many, with no label", required=False, min_value=0)
 
 
+def _in_words(recruitment: Recruitment) -> list[tuple[str, object]]:
+    options = recruiting.options_of(recruitment) | ({"currency": recruitment.currency} if recruitment.reward else {})
+    labels = {field.name: str(field.verbose_name) for field in Recruitment._meta.fields}
+    return [
+        (labels[name], ", ".join(value) if isinstance(value, list) else value)
+        for name, value in options.items()
+        if name != "route"
+    ]
+
+
 @study_view()
 def setup(request: HttpRequest, study: Study) -> HttpResponseBase:
     current = recruiting.current(study)
@@ -55,7 +65,7 @@ def setup(request: HttpRequest, study: Study) -> HttpResponseBase:
     return page(
         request, "admin/recruiting/setup.html", "Recruiting",
         study=study, form=form, current=current, route=route, routes=Recruitment.Route.choices,
-        changeable=changeable, editing=editing, options=recruiting.options_of(current).items(),
+        changeable=changeable, editing=editing, options=_in_words(current),
         on_market=isinstance(saved, Market), entry_url=saved.entry_url(), closing=mturk.CLOSING,
         awaits_launch=launching.awaits_launch(study), invitations=InvitationsForm(),
         earlier=study.recruitments.filter(retired=True),

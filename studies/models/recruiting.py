@@ -125,7 +125,7 @@ class Batch(models.Model):
     taken = PositiveIntegerField(default=0, help_text="Places used up.")
     working = PositiveIntegerField(default=0, help_text="Places that someone holds now.")
     started = BooleanField(default=False, help_text="Pairlab last asked it to recruit, not to halt.")
-    recruiting = BooleanField(default=False, help_text="As last read back.")
+    recruiting = BooleanField(default=False, help_text="Until the marketplace is read to say otherwise.")
     ended = BooleanField(default=False, help_text="No more work can come in.")
 
     def __str__(self) -> str:

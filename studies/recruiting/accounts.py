@@ -70,6 +70,7 @@ class AccountForm(forms.Form):
 
 @transaction.atomic
 def remove_account(account: Account) -> None:
-    if live := account.recruitments.filter(confirmed_at__isnull=False, settled_at=None).first():
+    """An account that still works must first see its studies out."""
+    if live := account.recruitments.filter(confirmed_at__isnull=False, settled_at=None, error="").first():
         raise Refusal(f"“{live.study}” still recruits or pays through this account.")
     account.delete()

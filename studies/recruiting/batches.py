@@ -40,29 +40,38 @@ def top_up(market: Market, open_seats: int) -> None:
     recruitment = market.recruitment
     batches = list(recruitment.batches.filter(ended=False))
     live = sum(batch.size - batch.taken for batch in batches)
-    if open_seats <= live:
+    wanted = open_seats - live
+    if market.most_live and market.batch_limit and open_seats > market.most_live:
+        wanted = (market.most_live - live) // market.batch_limit * market.batch_limit
+    if wanted <= 0:
         return
     with transaction.atomic():
-        affordable = min(open_seats - live, int(room(recruitment) // recruitment.place_cost))
-        if affordable > 0:
+        affordable = max(0, min(wanted, int(room(recruitment) // recruitment.place_cost)))
+        if affordable:
             plan(market, affordable, grow=market.batch_limit is None)
-    if live + affordable < open_seats:
+    if affordable < wanted:
         raise Refusal(
-            f"The whole budget is committed, and {open_seats - live - max(affordable, 0)} of the study's "
-            "seats have no paid place. Raise the budget, or close the study short."
+            f"The whole budget is committed, with no paid place for {open_seats - live - affordable} of the study's "
+            "seats. Raise the budget, or close the study short."
         )
+
+
+def _may_recruit(batch: Batch) -> None:
+    """Assume the worst before a call that can open places, in case its reply is lost."""
+    batch.attempted = batch.recruiting = True
+    batch.save(update_fields=["attempted", "recruiting"])
 
 
 def _post(market: Market, batch: Batch, aim: Aim) -> None:
     if batch.attempted:
         batch.remote_id = market.find(batch)
     if not batch.remote_id and aim is Aim.RECRUIT:
-        batch.attempted = True
-        batch.save(update_fields=["attempted"])
+        _may_recruit(batch)
         batch.remote_id = market.create(batch)
-    if not batch.remote_id and aim is Aim.STOP:
-        batch.size, batch.ended = 0, True
-    batch.save(update_fields=["remote_id", "size", "ended"])
+    if not batch.remote_id:
+        batch.recruiting, batch.ended = False, aim is Aim.STOP
+        batch.size = 0 if batch.ended else batch.size
+    batch.save(update_fields=["remote_id", "size", "recruiting", "ended"])
 
 
 def _steer(market: Market, batch: Batch, aim: Aim) -> Posting:
@@ -71,14 +80,16 @@ def _steer(market: Market, batch: Batch, aim: Aim) -> Posting:
         # Once started, a posting that the researcher or the marketplace halts there is left halted.
         halted_there = batch.started and posting.state != "open" and batch.taken < posting.size
         if posting.size < batch.size and not halted_there:
+            _may_recruit(batch)
             market.grow(batch, posting)
             acted = True
         if not batch.started and posting.state in ("draft", "paused"):
+            _may_recruit(batch)
             market.start(batch, posting)
             acted = True
     else:
-        batch.started = False
-        batch.save(update_fields=["started"])
+        batch.started, batch.recruiting = False, posting.state == "open"
+        batch.save(update_fields=["started", "recruiting"])
         if posting.state == "open" or (aim is Aim.STOP and posting.state == "paused"):
             market.halt(batch, posting, for_good=aim is Aim.STOP)
             acted = True

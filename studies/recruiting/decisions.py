@@ -16,6 +16,7 @@ from studies.recruiting.routes import route_of
 State, Kind = Payment.State, Payment.Kind
 LARGEST_BONUS = Decimal(1000)
 LONGEST_REASON = 1000
+SPENDING = ("approve", "compensate", "send_again")
 COMPENSATION_REASON = "Your pay for the study, which you finished after your place had ended. Thank you."
 
 
@@ -51,6 +52,12 @@ def _checked_reason(reason: str, shortest: int = 1) -> str:
     return reason
 
 
+def cost(payment: Payment) -> Decimal:
+    """What paying it would take, with fees. A stranded reward would go as compensation."""
+    stranded = payment.state == State.STRANDED
+    return payment.amount + (route_of(payment.recruitment).fee(payment.amount) if stranded else payment.fee)
+
+
 def approve(payment: Payment) -> None:
     """Pay for a place that was handed in without a finished sitting."""
     _move(payment, "approve", State.OWED, note="")
@@ -81,7 +88,7 @@ def compensate(payment: Payment) -> None:
                 f"{route.site} confirms no place for this person, so Pairlab cannot pay them there.{why} "
                 "If you pay them another way, mark this as paid."
             )
-    fee = route.fee(payment.amount)
+    fee = cost(payment) - payment.amount
     if payment.state == State.STRANDED:
         reserve(recruitment, payment.amount + fee)
     _move(
@@ -118,16 +125,16 @@ def bonus_cost(recruitment: Recruitment, amount: Decimal) -> Decimal:
 @transaction.atomic
 def bonus(recruitment: Recruitment, worker_id: str, amount: Decimal, reason: str) -> Payment:
     """The same amount and reason for the same person is the same bonus, however often it is asked for."""
-    cost, reason = bonus_cost(recruitment, amount), _checked_reason(reason)
+    total, reason = bonus_cost(recruitment, amount), _checked_reason(reason)
     room(recruitment)  # Takes the lock, so that a double click waits here.
     theirs = recruitment.payments.filter(worker_id=worker_id).exclude(state=State.CANCELLED)
     if not theirs.exists():
         raise Refusal(f"Nobody with the id “{worker_id}” has finished this study.")
     if same := theirs.filter(kind=Kind.BONUS, amount=amount, reason=reason).first():
         return same
-    reserve(recruitment, cost)
+    reserve(recruitment, total)
     return recruitment.payments.create(
-        worker_id=worker_id, kind=Kind.BONUS, amount=amount, fee=cost - amount, reason=reason
+        worker_id=worker_id, kind=Kind.BONUS, amount=amount, fee=total - amount, reason=reason
     )
 
 

@@ -54,7 +54,7 @@ def _follow(payment: Payment, place: Place) -> None:
     elif place.status in (Status.RETURNED, Status.TIMED_OUT):
         if payment.state != State.STRANDED:
             to = State.STRANDED if payment.sitting_id and payment.state != State.REJECTING else State.CANCELLED
-            payment.move(to, note=f"The place was {place.status}.")
+            payment.move(to, note=f"The marketplace has the place as {place.status}.")
     elif payment.state == State.STRANDED:
         payment.move(State.OWED, note="")
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import cached_property
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from django.utils.crypto import salted_hmac
@@ -23,7 +24,7 @@ def personal_code(sitting_id: int) -> str:
 class OpenLink(Route):
     """Anyone may come. With an id parameter, it serves any panel that puts an id in the link."""
 
-    settings = (*PAY_SETTINGS, "fee_percent", "id_parameter", *ENDINGS, "exclude_studies")
+    settings: tuple[str, ...] = (*PAY_SETTINGS, "fee_percent", "id_parameter", *ENDINGS, "exclude_studies")
     needs_public_address = False
     default_id_parameter = ""
     academic_fee = Decimal(0)
@@ -103,9 +104,12 @@ class Invitations(OpenLink):
             raise Refusal("This invitation is not valid. Please check that you copied the whole link.")
         return Visitor(invitation.worker_id, arrival={"id": invitation.worker_id})
 
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return {one.worker_id: one.label for one in self.recruitment.invitations.all()}
+
     def list_row(self, payment: Payment) -> tuple[object, ...]:
-        invitation = self.recruitment.invitations.filter(pk=payment.worker_id.rpartition("-")[2]).first()
-        return *super().list_row(payment), invitation.label if invitation else ""
+        return *super().list_row(payment), self.labels.get(payment.worker_id, "")
 
 
 class Connect(OpenLink):

@@ -64,6 +64,7 @@ class Posting:
 
 class Market(Route):
     batch_limit: int | None = None
+    most_live: int | None = None
     using_up: tuple[Place.Status, ...] = Place.HANDED_IN
     shortest_rejection = 1
     # Whether a bonus that the marketplace does not list is certainly unpaid.

@@ -23,7 +23,6 @@ from studies.recruiting.market import (
     Declined,
     Lost,
     Market,
-    MarketError,
     Posting,
     Submission,
 )
@@ -82,6 +81,7 @@ class MTurk(Market):
     site = "Mechanical Turk"
     settings = (*LISTING_SETTINGS, "countries", "masters")
     batch_limit = 9  # A tenth assignment doubles the fee.
+    most_live = 25 * batch_limit  # Each open HIT costs a call on every sync.
     lists_bonuses_at_once = True
 
     @property
@@ -110,7 +110,7 @@ class MTurk(Market):
         # Asked afresh: a worker can accept the next HIT long before the next sync.
         try:
             assignment = self.request("get_assignment", AssignmentId=sitting.place_id)["Assignment"]
-        except MarketError as error:
+        except Refusal as error:
             return not isinstance(error, Declined)
         return assignment["WorkerId"] == worker_id
 
@@ -150,10 +150,10 @@ class MTurk(Market):
             detail = error.response["Error"].get("Message") or f"HTTP {status}"
             raise self.failure(status, detail, error.response.get("TurkErrorCode", "")) from None
         except (exceptions.BotoCoreError, parsers.ResponseParserError) as error:
-            raise self.failure(0, type(error).__name__) from None
+            raise self.failure(0, f"the connection failed ({type(error).__name__}).") from None
         # botocore reads any web page, such as a notice of closure, as an empty success.
         if "json" not in reply["ResponseMetadata"]["HTTPHeaders"].get("content-type", ""):
-            raise self.failure(0, "it was not JSON")
+            raise self.failure(0, "it sent a web page, not the API's JSON.")
         return reply
 
     def _all(self, operation: str, key: str, **parameters: Any) -> Iterator[dict[str, Any]]:

@@ -20,12 +20,13 @@ UNSETTLED = (State.OWED, State.UNKNOWN, State.SENT, State.REJECTING)
 
 
 def _send(payment: Payment, call: Callable[[], object], **changes: object) -> None:
+    before = {"sent_at": payment.sent_at, "seen_before": payment.seen_before}
     if not payment.move(State.UNKNOWN, sent_at=timezone.now(), note="", **changes):
         return
     try:
         call()
     except (Declined, Unavailable) as error:
-        payment.move(State.OWED, sent_at=None, seen_before=None, note=str(error))
+        payment.move(State.OWED, note=str(error), **before)
         raise
     except Lost as error:
         payment.move(State.UNKNOWN, note=str(error))

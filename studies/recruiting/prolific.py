@@ -17,11 +17,10 @@ from studies.recruiting.market import (
     REPLY_SECONDS,
     Declined,
     Market,
-    MarketError,
     Posting,
     Submission,
 )
-from studies.recruiting.route import CENT, HandOff, Visitor, allowed_minutes, is_loopback, to_cent
+from studies.recruiting.route import HandOff, Visitor, allowed_minutes, is_loopback, to_cent
 from studies.recruiting.screeners import resolve_screeners
 
 API = "https://api.prolific.com"
@@ -83,7 +82,7 @@ class Prolific(Market):
         if not place:
             try:
                 found = self.request("GET", f"/submissions/{session}/", timeout=CONNECT_SECONDS)
-            except MarketError as error:
+            except Refusal as error:
                 if isinstance(error, Declined) and error.code == "404":
                     raise stranger from None
                 # An outage must not turn away a real participant. Pay still waits for Prolific's word.
@@ -97,7 +96,7 @@ class Prolific(Market):
             raise stranger
         if place.status in (Place.Status.RETURNED, Place.Status.TIMED_OUT):
             if not self.recruitment.sittings.filter(participant__worker_id=worker).exists():
-                raise Refusal(f"Your place on Prolific has been {place.status}, so it can no longer be paid.")
+                raise Refusal(f"Prolific has your place as {place.status}, so it can no longer be paid.")
             return Visitor(worker, session)
         return Visitor(worker, session, confirmed=True)
 
@@ -120,8 +119,9 @@ class Prolific(Market):
         return []
 
     def fee(self, amount: Decimal) -> Decimal:
-        # The quote's rate, and a cent in case Prolific rounds its fee and VAT up separately.
-        return to_cent(amount * (self.recruitment.place_cost / self.recruitment.reward - 1), ROUND_UP) + CENT
+        # At the quote's rate. Prolific gives the exact fee just before the bonus is sent.
+        reward = self.recruitment.reward
+        return to_cent(amount * (self.recruitment.place_cost - reward) / reward, ROUND_UP)
 
     def place_cost(self, places: int) -> Decimal:
         asked = {"reward": int(self.recruitment.reward * 100), "total_available_places": places}
@@ -139,7 +139,7 @@ class Prolific(Market):
         except (httpx.ConnectError, httpx.ConnectTimeout):
             raise self.unreachable() from None
         except (httpx.HTTPError, ValueError) as error:
-            raise self.failure(0, type(error).__name__) from None
+            raise self.failure(0, f"the connection failed ({type(error).__name__}).") from None
         try:
             detail = str(reply.json()["error"]["detail"])
         except (ValueError, LookupError, TypeError):

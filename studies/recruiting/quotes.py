@@ -59,7 +59,7 @@ class Quote:
         amounts = {
             "Reward each": self.reward,
             "Hourly pay": self.hourly,
-            "Pay": self.pay,
+            "Rewards in all": self.pay,
             "Fees": self.fees,
             "Total": self.total,
             "Budget, with replacements and bonuses": self.budget,
@@ -106,7 +106,9 @@ def make_quote(recruitment: Recruitment, participants: int, task_minutes: int) -
         raise Refusal(f"The {route.site} account pays in {currency}, but the reward is in {recruitment.currency}.")
     place_cost = route.place_cost(participants)
     total = place_cost * participants
-    budget = place_cost * (participants + ceil(participants / 5)) if recruitment.budget is None else recruitment.budget
+    # A rehearsal costs nothing, and should not stall because chance gave it many exclusions.
+    spare = participants + 20 if study.simulated else ceil(participants / 5)
+    budget = total + spare * place_cost if recruitment.budget is None else recruitment.budget
     if budget < total:
         raise Refusal(f"The study costs {money(total)} with fees, which is over its budget of {money(budget)}.")
     if funds is not None:

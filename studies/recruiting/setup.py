@@ -46,6 +46,8 @@ class RecruitmentForm(forms.ModelForm):
         for name, queryset in choices.items():
             self.fields[name].queryset = queryset  # type: ignore[attr-defined]
         self.fields = {name: self.fields[name] for name in ROUTES[route].settings}
+        if not choices["exclude_studies"].exists():
+            self.fields.pop("exclude_studies", None)
 
     def clean_currency(self) -> str:
         currency = self.cleaned_data["currency"].upper()
@@ -113,6 +115,11 @@ def configure(study: Study, options: dict[str, Any]) -> Recruitment:
     for name, separator in (("countries", ", "), ("screeners", "\n")):
         if isinstance(options.get(name), list):
             options[name] = separator.join(map(str, options[name]))
+    for name, value in options.items():
+        if isinstance(value, list | dict) and name != "exclude_studies":
+            raise Refusal(f"[recruiting] {name} should be a single value.")
+        if name in ("masters", "adult_content") and not isinstance(value, bool):
+            raise Refusal(f"[recruiting] {name} should be true or false.")
     form = RecruitmentForm(study, route, forms.model_to_dict(Recruitment(), allowed) | options)
     refuse_faults(form, "[recruiting] ")
     return form.save()

@@ -38,6 +38,8 @@ class LocalMTurk(RequesterApi):
 
     def _open_to(self, worker: str) -> Iterator[Record]:
         for stored in self.tables["HIT"].values():
+            if stored.get("submitted") == len(stored["slots"]):
+                continue
             hit = self.describe(stored)
             barred = any(
                 need["Comparator"] == "DoesNotExist"
@@ -127,4 +129,5 @@ class LocalMTurk(RequesterApi):
             SubmitTime=self.now(),
             Answer=answer,
         )
+        self.put("HIT", slot["HITId"], submitted=self.tables["HIT"][slot["HITId"]].get("submitted", 0) + 1)
         return _page(200, message="Your HIT was submitted.")

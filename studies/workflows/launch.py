@@ -69,8 +69,7 @@ def _halt(study: Study, to: State, **changes: object) -> None:
     if not study.move(to, **changes) and study.state != to:
         raise Refusal(f"The study is {study.state}, so it cannot be {to}.")
     _sync(study)
-    live = study.recruitments.filter(batches__ended=False, batches__attempted=True).exclude(error="")
-    if trouble := live.first():
+    if trouble := study.recruitments.filter(batches__recruiting=True).first():
         raise Refusal(
             f"The study is {to} here, but {trouble} may still be recruiting. {trouble.error} Pairlab keeps trying."
         )

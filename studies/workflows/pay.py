@@ -17,7 +17,7 @@ ACTS = {
     "reject": "Reject",
     "compensate": "Compensate",
     "mark_paid": "Mark as paid",
-    "send_again": "It never arrived: send again",
+    "send_again": "Send again",
     "cancel": "Cancel",
 }
 

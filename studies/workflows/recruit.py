@@ -18,6 +18,7 @@ from studies.recruiting.market import Lost, Market, Unavailable
 
 logger = logging.getLogger(__name__)
 SLOW_POLL = timedelta(minutes=1)
+LOST_IN_AN_OUTAGE = 3
 LATE_FINISHERS = timedelta(days=30)
 
 
@@ -28,17 +29,21 @@ class Sync:
         self.recruitment, self.study = recruitment, recruitment.study
         self.route = route_of(recruitment)
         self.errors: list[str] = []
+        self.lost = 0
 
     @contextmanager
     def step(self) -> Iterator[None]:
         try:
             yield
-        except (Unavailable, Lost):
-            raise  # The next call would only wait and fail too.
         except Refusal as refusal:
+            self.lost += isinstance(refusal, Lost)
+            if isinstance(refusal, Unavailable) or self.lost >= LOST_IN_AN_OUTAGE:
+                raise  # The next call would only wait and fail too.
             self.errors.append(str(refusal))
 
     def open_seats(self) -> int:
+        if count := seats.open_count(self.study):
+            return count
         dealing.deal_makeup(self.study)
         return seats.open_count(self.study)
 

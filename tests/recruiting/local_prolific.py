@@ -189,8 +189,8 @@ class LocalProlific(StandIn):
             if study["status"] == "ACTIVE" and len(held) < study["total_available_places"] and not known:
                 session = secrets.token_hex(12)
                 self.put(
-                    "submission", session,
-                    id=session, study_id=key, participant=worker, status="ACTIVE", started_at=STARTED, bonus_payments=[],
+                    "submission", session, id=session, study_id=key, participant=worker,
+                    status="ACTIVE", started_at=STARTED, bonus_payments=[],
                 )  # fmt: skip
                 ids = {"PROLIFIC_PID": worker, "STUDY_ID": key, "SESSION_ID": session}
                 return re.sub(r"\{\{%(\w+)%\}\}", lambda name: ids[name[1]], study["external_study_url"])  # noqa: B023

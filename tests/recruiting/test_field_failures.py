@@ -263,7 +263,7 @@ def test_10_a_rerun_after_a_failed_publish_leaves_exactly_the_intended_postings(
     assert market.recruitment.error
     market.server.skipped_seconds = 25 * 3600
     market.sync()
-    assert (market.postings(), market.recruitment.error) == ([9, 9, 2] if on_mturk else [20], "")
+    assert (sorted(market.postings()), market.recruitment.error) == ([2, 9, 9] if on_mturk else [20], "")
     assert market.accept("ANEWCOMER")
 
 

@@ -23,7 +23,7 @@ REWARD = Decimal("0.60")
 MTURK_KEY, MTURK_SECRET = "MADEUPKEYID", "a-made-up-mturk-secret"
 REASON = "The submission arrived with no answers recorded, and we could not match it to any visit to the study's page."
 # One block of two pairs, so that a study has as many seats as `answers_per_pair`.
-TINY = {"bins": "0.5,15", "group": "none", "per_cell": 2, "catch_trials": 0, "practice_trials": 0}
+TINY = {"bins": "0.5,15", "group": "none", "per_cell": 2, "block_size": 2, "catch_trials": 0, "practice_trials": 0}
 
 
 class Meddling:
@@ -119,6 +119,9 @@ class World:
         worker = worker or next(self.workers)
         link = self.accept(worker)
         assert link, f"no place is open to {worker}"
+        return self.enter(worker, link)
+
+    def enter(self, worker, link):
         task = TaskClient(self.http, link).arrive()
         task.worker = worker
         return task
