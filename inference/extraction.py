@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from inference.backbones import Network
 from inference.errors import InferenceError, UnreadablePhoto
-from inference.hardware import detect
+from inference.hardware import detect, keep_freed_memory
 from inference.recipes import Backbone
 from inference.weights import sha256
 
@@ -31,6 +31,7 @@ class Extractor:
     def __init__(
         self, backbone: Backbone, weights: Path | None = None, precision: str = "auto", device: str = ""
     ) -> None:
+        keep_freed_memory()
         self.hardware = detect(precision, device)
         family = import_module(f"inference.backbones.{backbone.family.replace('-', '_')}")
         with torch.inference_mode():
@@ -59,7 +60,7 @@ class Extractor:
             torch.cuda.empty_cache()
 
     def _extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str) -> Features:
-        kept = []
+        kept: list[str] = []
 
         def fit(name: str) -> Pixels | None:
             try:

@@ -1,5 +1,7 @@
 """The device to run on, and the quickest arithmetic that it has."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 
 import torch
@@ -41,3 +43,11 @@ def detect(precision: str = "auto", device: str = "") -> Hardware:
     has = torch.cpu.get_capabilities()
     dtype = torch.bfloat16 if has.get("avx512_bf16") else torch.float32
     return Hardware(torch.device("cpu"), dtype, int8=bool(has.get("avx512_vnni") or has.get("avx_vnni")))
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc handing each layer's output back to the kernel, which costs VGG a sixth of its time."""
+    if platform.libc_ver()[0] == "glibc":
+        top_pad, mmap_threshold = -2, -3  # from malloc.h
+        ctypes.CDLL(None).mallopt(top_pad, 64 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from inference import svr
 from inference.errors import InferenceError
 from inference.svr import Floats
 
-COSTS = 10 ** np.arange(-2, 1.6, 0.5)
+COSTS = 4.0 ** np.arange(-3, 3)
 TUNING_FOLDS = 3
 TUNING_TOLERANCE = 1e-2
 MIN_PEOPLE = TUNING_FOLDS
 DESCRIPTION = f"a linear epsilon-SVR, tuned by {TUNING_FOLDS}-fold cross-validation grouped by person"
+BLAS = ThreadpoolController()
 
 Rows = NDArray[np.intp]
 
@@ -47,17 +49,20 @@ class CrossFit:
 
 def cross_fit(examples: Examples, folds: NDArray[np.integer], seed: int) -> CrossFit:
     """Predict each fold from 0 up with a head that is tuned and fitted on all the other rows."""
+    tested = np.unique(folds[folds >= 0])
+    if not len(tested):
+        raise InferenceError("There is no test photo to predict.")
     predictions = np.full(len(folds), np.nan)
     heads, costs, sizes = [], [], []
-    for fold in np.unique(folds[folds >= 0]):
-        rows = np.flatnonzero(folds != fold)
-        costs.append(_tune(examples, rows, seed))
-        weights, intercepts = _fit(examples, rows, np.array(costs[-1:]), tolerance=1e-3)
-        heads.append(Head(weights[:, 0], float(intercepts[0])))
-        predictions[folds == fold] = heads[-1].predict(examples.features[folds == fold])
-        sizes.append(len(rows))
-    if not heads:
-        raise InferenceError("There is no test photo to predict.")
+    # BLAS's own threads spin while they wait, which is twenty times slower on cores shared with the site.
+    with BLAS.limit(limits=1, user_api="blas"):
+        for fold in tested:
+            rows = np.flatnonzero(folds != fold)
+            costs.append(_tune(examples, rows, seed))
+            weights, intercepts = _fit(examples, rows, np.array(costs[-1:]), tolerance=1e-3)
+            heads.append(Head(weights[:, 0], float(intercepts[0])))
+            predictions[folds == fold] = heads[-1].predict(examples.features[folds == fold])
+            sizes.append(len(rows))
     mean = Head(np.mean([h.weights for h in heads], axis=0), float(np.mean([h.intercept for h in heads])))
     return CrossFit(predictions, mean, costs, sizes)
 
@@ -74,7 +79,7 @@ def _tune(examples: Examples, rows: Rows, seed: int) -> float:
     for fold in range(TUNING_FOLDS):
         weights, intercepts = _fit(examples, rows[folds != fold], COSTS, TUNING_TOLERANCE)
         held = rows[folds == fold]
-        predicted = svr.product(examples.features[held], weights) + intercepts
+        predicted = examples.features[held] @ weights.astype(examples.features.dtype) + intercepts
         errors += np.sum((predicted - examples.values[held, None]) ** 2, axis=0)
     return float(COSTS[errors.argmin()])
 
@@ -91,4 +96,4 @@ def _fit(examples: Examples, rows: Rows, costs: Floats, tolerance: float) -> tup
     spread = y.std() or 1
     weights, intercepts = svr.solve(x, (y - y.mean()) / spread, costs, tolerance)
     weights = weights.astype(np.float64) * spread / scale[:, None]
-    return weights, y.mean() + spread * intercepts.astype(np.float64) - svr.product(centre[None], weights)[0]
+    return weights, y.mean() + spread * intercepts.astype(np.float64) - centre @ weights

@@ -23,8 +23,7 @@ def solve(x: Floats, y: Floats, costs: Floats, tolerance: float = 1e-3) -> tuple
     # ADMM's step sets only its speed: best near the size of a residual, and larger where the fit is near exact.
     steps = (0.5 * np.sqrt(np.maximum(costs, 1))).astype(x.dtype)
     penalties = (steps / costs).astype(x.dtype)
-    syrk = linalg.get_blas_funcs("syrk", [x])
-    ridge = _ridge_solver(syrk(1, x.T, trans=wide, lower=1), penalties)
+    ridge = _ridge_solver(x @ x.T if wide else x.T @ x, penalties)
     y = y.astype(x.dtype)[:, None]
     residuals = np.zeros((len(x), len(costs)), x.dtype)
     duals = np.zeros_like(residuals)
@@ -32,28 +31,22 @@ def solve(x: Floats, y: Floats, costs: Floats, tolerance: float = 1e-3) -> tuple
         targets = y + residuals - duals
         intercepts = targets.mean(0)
         centred = targets - intercepts
-        solution = ridge(centred if wide else product(x.T, centred))
-        fitted = centred - solution * penalties if wide else product(x, solution)
+        solution = ridge(centred if wide else x.T @ centred)
+        fitted = centred - solution * penalties if wide else x @ solution
         gap = fitted + intercepts - y - residuals
         moved = residuals + RELAXATION * gap + duals
         duals = np.sign(moved) * np.clip(np.abs(moved) - EPSILON, 0, steps)
         residuals, before = moved - duals, residuals
         if np.sqrt(np.mean(gap**2 + (residuals - before) ** 2, axis=0)).max() < tolerance:
             break
-    return product(x.T, solution) if wide else solution, intercepts
-
-
-def product(a: Floats, b: Floats) -> Floats:
-    """a @ b on SciPy's threads. NumPy has its own, and two sets that take turns spin on each other's cores."""
-    gemm = linalg.get_blas_funcs("gemm", [a])
-    return gemm(1, a, b) if a.flags.f_contiguous else gemm(1, a.T, b, trans_a=1)
+    return x.T @ solution if wide else solution, intercepts
 
 
 def _ridge_solver(gram: Floats, penalties: Floats) -> Callable[[Floats], Floats]:
     """Solves (gram + penalty I) a = b, with one penalty for each column of b."""
     factors = []
     for penalty in penalties:
-        shifted = gram.copy(order="F")
+        shifted = gram.T.copy(order="F")
         shifted[np.diag_indices_from(shifted)] += penalty
         factors.append(linalg.cholesky(shifted, lower=True, overwrite_a=True, check_finite=False))
     # For one right-hand side, this is several times quicker than LAPACK's own solver.

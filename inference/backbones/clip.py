@@ -4,6 +4,7 @@ The last block serves CLIP's match to captions, and a linear head does no better
 class token and the mean of the patch tokens.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -35,7 +36,11 @@ class _Block:
         def pair(name: str) -> tuple[Tensor, Tensor]:
             return tensors[f"{prefix}{name}weight"], tensors[f"{prefix}{name}bias"]
 
-        self.norms = [[t.to(hardware.device, hardware.dtype) for t in pair(name)] for name in ("ln_1.", "ln_2.")]
+        def norm(name: str) -> Callable[[Tensor], Tensor]:
+            weight, bias = (tensor.to(hardware.device, hardware.dtype, copy=True) for tensor in pair(name))
+            return lambda x: F.layer_norm(x, [WIDTH], weight, bias)
+
+        self.before_attention, self.before_up = norm("ln_1."), norm("ln_2.")
         self.qkv = linear(*pair("attn.in_proj_"), hardware, ROWS)
         self.mix = linear(*pair("attn.out_proj."), hardware, ROWS)
         # With the slope moved into the weights, the activation is a plain SiLU.
@@ -44,10 +49,10 @@ class _Block:
         self.down = linear(down / GELU_SLOPE, down_bias, hardware, ROWS)
 
     def __call__(self, x: Tensor) -> Tensor:
-        qkv = self.qkv(F.layer_norm(x, [WIDTH], *self.norms[0]))
+        qkv = self.qkv(self.before_attention(x))
         attended = F.scaled_dot_product_attention(*qkv.unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4))
         x += self.mix(attended.transpose(1, 2).flatten(2))
-        x += self.down(self.up(F.layer_norm(x, [WIDTH], *self.norms[1])))
+        x += self.down(self.up(self.before_up(x)))
         return x
 
 

@@ -107,4 +107,5 @@ def photos_left(chunks: QuerySet[Chunk]) -> int:
 
 def _lock_contestant(chunk: Chunk) -> None:
     # Always before its chunks, as `jobs` does, so that PostgreSQL cannot deadlock on the two.
-    list(Contestant.objects.select_for_update().filter(pk=chunk.contestant_id).values("pk"))
+    if chunk.contestant_id:
+        list(Contestant.objects.select_for_update().filter(pk=chunk.contestant_id).values("pk"))

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from django.db import transaction
 from django.utils.text import slugify
 
@@ -47,8 +46,8 @@ def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Conte
     weights = [file for file in supplied if file.role == "weights"]
     if sort == "predictions":
         contestant.recipe = brought.RECIPE
-        items = pd.Series(study.dataset.photos.values_list("item", flat=True))
-        brought.read_predictions(files.locate(options[sort], folder), contestant.csv_model, items)
+        items = study.dataset.photos.values_list("item", flat=True)
+        brought.read(files.locate(options[sort], folder), contestant.csv_model, items)
     elif sort == "fitted":
         _adopt_fitted(contestant, files.locate(options[sort], folder), weights)
     else:

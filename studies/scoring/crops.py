@@ -46,7 +46,7 @@ def request_survey(dataset: Dataset) -> None:
 def face_share(dataset: Dataset) -> float | None:
     """The median share of a photo's area that its face takes, once a survey has found any."""
     shares = dataset.face_counts.filter(share__gt=0).values_list("share", flat=True)[:SURVEY]
-    return float(np.median(shares)) if shares else None
+    return float(np.median(np.array(shares))) if shares else None
 
 
 def status(dataset: Dataset, crop: str) -> CropStatus:

@@ -55,7 +55,7 @@ def run_chunk(chunk: Chunk) -> None:
 def _from_file(contestant: Contestant, rows: pd.DataFrame) -> Result:
     file = contestant.files.get(role=ModelFile.Role.PREDICTIONS)
     with files.local_copy(file) as path:
-        values = rows["item"].map(brought.read_predictions(path, contestant.csv_model, rows["item"]))
+        values = rows["item"].map(brought.read(path, contestant.csv_model, rows["item"]))
     # Left unsaid, a gap would take pairs away from every contestant.
     if missing := rows.loc[rows["paired"] & values.isna(), "item"].tolist():
         raise Refusal(_listing(f"Paired photos with no prediction in {file.name}", missing))

@@ -95,10 +95,10 @@ def test_brought_predictions_compete_as_they_are(study, tmp_path):
     ("text", "message"),
     [
         ("item,prediction,model\n000.jpg,1,a\n000.jpg,2,b\n", r"set `model`.*“a”, “b”"),
-        ("item,prediction\n000.jpg,1\n000.jpg,2\n", "row 3: “000.jpg” already has another"),
+        ("item,prediction\n000.jpg,1\n000.jpg,2\n", "row 3: .* already has another prediction for “000.jpg”"),
         ("item,prediction\n000.jpg,heavy\n", "row 2: the prediction “heavy”"),
-        ("item,prediction\nx,1\n", "predicts none of the dataset's photos"),
-        ("item,prediction\n", "predicts none of the dataset's photos"),
+        ("item,prediction\nx,1\n", "for any item of the dataset"),
+        ("item,prediction\n", "for any item of the dataset"),
         ("item,bmi\n000.jpg,1\n", "no column “prediction”"),
     ],
 )
