@@ -97,6 +97,7 @@ class DetailsForm(forms.ModelForm):
 
     def __init__(self, *args: Any, instance: Dataset) -> None:
         super().__init__(*args, instance=instance)
+        self.fields["measurement"].widget.choices = [("", "Not stated yet"), *Dataset.Measurement.choices]
         if not instance.summary.get("minors"):
             del self.fields["guardian_consent"]
         if instance.saved:

@@ -1,5 +1,6 @@
 """Upload a dataset, check how it was read, and save it."""
 
+from random import Random
 from typing import Any
 
 import pandas as pd
@@ -95,8 +96,8 @@ def _show(request: HttpRequest, dataset: Dataset, details: DetailsForm, reading:
 
 
 def _sample(dataset: Dataset) -> list[Photo]:
-    """Photos from all through the table, in order of their value."""
+    """A fair sample, in order of value. An import gives its photos consecutive ids."""
     first = dataset.photos.order_by("pk").values_list("pk", flat=True).first() or 0
-    step = max(1, dataset.summary.get("photos", 0) // SHOWN)
-    found = Photo.objects.filter(pk__in=range(first, first + step * SHOWN, step))
-    return sorted((photo for photo in found if photo.dataset_id == dataset.pk), key=lambda photo: photo.value)
+    ids = range(first, first + dataset.summary.get("photos", SHOWN))
+    found = dataset.photos.filter(pk__in=Random(0).sample(ids, min(SHOWN, len(ids))))
+    return sorted(found, key=lambda photo: photo.value)

@@ -18,6 +18,21 @@ from studies.workflows import editing, jobs
 
 Kind = Job.Kind
 HEADINGS = {"task": "The task", "quality": "Quality checks", "analysis": "Analysis"}
+STANDARD = "Empty it to go back to the standard text."
+HELP = {
+    "seed": "Another number draws other pairs.",
+    "split": "Which photos the model learns from, and which it is tested on.",
+    "crop": "People and models see the same picture.",
+    "answers_per_pair": "Each from a different person.",
+    "block_size": "A block is what one participant answers at one sitting.",
+    "practice_trials": "Easy pairs at the start, with the right answer shown.",
+    "catch_trials": "Very easy pairs hidden in each block, to check attention.",
+    "too_fast_ms": "An answer quicker than this is too fast.",
+    "max_fast_share": "A sitting with a larger share of too-fast answers is excluded, and still paid.",
+    "max_side_share": "Likewise, for choosing the same side.",
+    "max_skip_share": "Likewise, for skipping pairs.",
+    "audit_pairs": "Pairs of close values across the audit's groups.",
+} | dict.fromkeys(["question", "consent", "instructions", "debrief"], STANDARD)
 
 
 class SettingsForm(forms.ModelForm):
@@ -31,12 +46,11 @@ class SettingsForm(forms.ModelForm):
         self._offer("group", {"": f"Automatic: {default}", **columns, "none": "None: pool everyone"})
         self._offer("audit_group", {"": "No audit", **columns})
         editor = study.dataset.team.role_of(request.user) >= Role.EDITOR
-        standard = vars(texts_of(study))
         for name, field in self.fields.items():
             field.disabled = not (editor and editing.may_change(study, name))
-            field.widget.attrs["placeholder"] = standard.get(name) or False
-            if isinstance(field.widget, forms.Textarea):
-                field.widget.attrs["rows"] = 8 if name == "consent" else 3
+            field.help_text = HELP.get(name, field.help_text)
+        # The standard texts are shown for editing, and stay standard unless they are edited.
+        self.initial |= vars(texts_of(study))
 
     def _offer(self, name: str, choices: dict[str, str]) -> None:
         if name in self.fields:
@@ -46,7 +60,9 @@ class SettingsForm(forms.ModelForm):
             )
 
     def apply(self, study: Study) -> None:
-        editing.change(study, {name: self.cleaned_data[name] for name in self.changed_data})
+        sent = {name: self.cleaned_data[name] for name in self.changed_data}
+        sent |= {name: text.replace("\r\n", "\n") for name, text in sent.items() if isinstance(text, str)}
+        editing.change(study, {name: value for name, value in sent.items() if value != self.initial[name]})
 
 
 class PairsForm(SettingsForm):
@@ -59,6 +75,14 @@ class TaskForm(SettingsForm):
     class Meta:
         model = Study
         fields = ["name", *(name for section in HEADINGS for name in Study.SECTIONS[section])]
+
+
+class PlanForm(forms.Form):
+    precision = forms.FloatField(
+        label="Wanted precision, ± points", required=False, min_value=0.1, max_value=50,
+        help_text="Optional. Of the difference between people and the model. The cheapest design for it is shown.",
+    )  # fmt: skip
+    overall = forms.BooleanField(label="Over all pairs, not in each bin", required=False)
 
 
 @study_view()
@@ -103,10 +127,11 @@ def plan(request: HttpRequest, study: Study) -> HttpResponseBase:
     if "adopt" in request.POST and found.get("recommended"):
         editing.change(study, found["recommended"])
         return redirect("admin:pairs", study.pk)
-    if request.method == "POST":
-        jobs.start(Kind.PLAN, study)
+    form = PlanForm(*posted(request), initial=job.options if job else {})
+    if form.is_valid():
+        jobs.start(Kind.PLAN, study, restart=True, **form.cleaned_data)
         return redirect("admin:plan", study.pk)
-    return page(request, "admin/study/plan.html", "Plan", study=study, job=job, plan=found)
+    return page(request, "admin/study/plan.html", "Plan", study=study, job=job, plan=found, form=form)
 
 
 def _fresh(study: Study, job: Job | None) -> dict[str, Any]:

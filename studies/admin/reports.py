@@ -20,9 +20,13 @@ ABOUT = {
     "accuracy_by_bin.csv": "Accuracy by contestant, category and bin",
     "answers.csv": "The answers behind the main figure",
     "trials.csv": "Every trial of every sitting, with times and flags",
+    "excluded_answers.csv": "The answers of excluded sittings",
     "pairs.csv": "The pairs",
     "predictions.csv": "Each model's prediction for each photo",
     "labels.csv": "Each photo's value and groups",
+    "audit_pairs.csv": "The bias audit's matched pairs",
+    "audit_predictions.csv": "The predictions that the audit used",
+    "audit_answers.csv": "People's answers to the audit's pairs",
 }
 
 

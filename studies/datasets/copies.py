@@ -22,7 +22,7 @@ class Print(NamedTuple):
 
 
 def print_of(image: Image.Image, jpeg: bytes, origin: tuple[object, ...]) -> Print:
-    miniature = image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    miniature = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=3).convert("L")
     return Print(hashlib.sha256(jpeg).hexdigest(), miniature.tobytes(), origin)
 
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,8 @@ def import_dataset(
     dataset.team = team or Team.of_command_line()
     dataset.save()
     try:
-        fill(dataset, Path(table), photos, progress, **options)
+        with _photos(table, photos) as source:
+            fill(dataset, Path(table), source, progress, **options)
         dataset.fingerprint, dataset.saved = fingerprint(table, photos, trait=trait, **options), True
         dataset.save()
     except BaseException:
@@ -57,7 +58,7 @@ def import_dataset(
     return dataset
 
 
-def fill(dataset: Dataset, path: Path, photos: Path | None, progress: Progress | None, **options: Any) -> None:
+def fill(dataset: Dataset, path: Path, source: Source, progress: Progress | None, **options: Any) -> None:
     """Store the photos and rows of a dataset that is not yet saved, in place of any that it has."""
     dataset.options = dict(options)
     dataset.trait = header_name(dataset.trait)
@@ -73,10 +74,9 @@ def fill(dataset: Dataset, path: Path, photos: Path | None, progress: Progress |
             raise Refusal(f"{table.file}, row {min(reasons)}: {reasons[min(reasons)]}.{others} {advice}")
         table.leave_out(reasons)
 
-    with open_source(Path(photos or path.parent)) as source:
-        files, missing = source.locate(table.rows["item"])
-        reject(missing)
-        prints, unreadable = _store(dataset, source, files, progress)
+    files, missing = source.locate(table.rows["item"])
+    reject(missing)
+    prints, unreadable = _store(dataset, source, files, progress)
     reject(unreadable)
     reject(find_copies(table.rows, prints, [] if dataset.drawn else table.notes))
     _save_rows(dataset, table, {row: prints[row].digest for row in table.rows.index})
@@ -90,7 +90,7 @@ def fingerprint(table: Path, photos: Path | None = None, **options: Any) -> str:
     options.pop("skip_bad_photos", None)
     read = read_table(table, **options)
     digest.update((read.rows.to_csv(index=False) + read.groups.to_csv(index=False)).encode())
-    with open_source(Path(photos or Path(table).parent)) as source:
+    with _photos(table, photos) as source:
         for _, name in sorted(source.locate(read.rows["item"])[0].items()):
             with suppress(Refusal):
                 digest.update(source.read(name))
@@ -113,6 +113,12 @@ def delete_folder(folder: str, keep: frozenset[str] = frozenset()) -> None:
             default_storage.delete(f"{folder}/{file}")
         if not keep:
             default_storage.delete(folder)
+
+
+def _photos(table: Path, photos: Path | None) -> AbstractContextManager[Source]:
+    if not Path(table).is_file():
+        raise Refusal(f"{table}: there is no such file.")
+    return open_source(Path(photos or Path(table).parent))
 
 
 def _switch(options: dict[str, Any], key: str, default: bool) -> bool:
@@ -175,6 +181,7 @@ def _save_rows(dataset: Dataset, table: Table, digests: dict[int, str]) -> None:
         dataset.left_out.all().delete()
         Photo.objects.bulk_create(photos, batch_size=2000)
         LeftOut.objects.bulk_create(left_out, batch_size=2000)
+        dataset.face_counts.exclude(digest__in=dataset.photos.values("digest")).delete()
         dataset.save(update_fields=[
             "trait", "options", "guardian_consent", "group_columns", "has_people", "has_split", "summary",
         ])  # fmt: skip

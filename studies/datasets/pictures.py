@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from tempfile import TemporaryFile
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -41,9 +42,11 @@ def normalise(data: bytes) -> tuple[Image.Image, tuple[object, ...]]:
 
 
 def encode(image: Image.Image) -> bytes:
-    out = io.BytesIO()
-    image.save(out, "JPEG", quality=92)
-    return out.getvalue()
+    # Pillow lets other threads run while it encodes to a real file, but not to memory.
+    with TemporaryFile() as out:
+        image.save(out, "JPEG", quality=92)
+        out.seek(0)
+        return out.read()
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:
@@ -63,4 +66,5 @@ def _in_srgb(image: Image.Image) -> Image.Image:
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
             if not ImageCms.getProfileDescription(source).startswith("sRGB"):
                 image = ImageCms.profileToProfile(image, source, SRGB, outputMode="RGB") or image
-    return image.convert("RGB")
+    image.load()
+    return image if image.mode == "RGB" else image.convert("RGB")

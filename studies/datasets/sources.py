@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 import pandas as pd
 
@@ -81,13 +82,14 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
-    if path.is_dir():
+def open_source(place: Path | IO[bytes]) -> Iterator[Source]:
+    path = place if isinstance(place, Path) else Path(place.name)
+    if place is path and path.is_dir():
         yield Source(path, None)
         return
     with ExitStack() as stack:
         try:
-            archive = stack.enter_context(zipfile.ZipFile(path))
+            archive = stack.enter_context(zipfile.ZipFile(place))
         except (OSError, zipfile.BadZipFile, UnicodeDecodeError) as error:
             raise Refusal(f"{path.name} is neither a folder nor a whole ZIP archive.") from error
         members = archive.infolist()

@@ -85,8 +85,8 @@ def read_table(path: Path, *, trait: str = "bmi", **options: str) -> Table:
         raise Refusal(f"{sheet.attrs['file']} has more than the limit of {MAX_ITEMS:,} rows.")
     notes: list[str] = []
     values, reasons, used = _values(sheet, header_name(trait), named, notes)
-    free = [name for name in ITEM_COLUMNS if name not in used.values()]
-    used["item"] = require(sheet, *([named.item] if named.item else free))
+    usual_items = (name for name in ITEM_COLUMNS if name in sheet and name not in used.values())
+    used["item"] = require(sheet, named.item or next(usual_items, "file"))
     for role, usual in {
         "person": ["person"],
         "split": ["split", "is_training"],

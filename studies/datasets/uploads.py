@@ -2,7 +2,7 @@
 
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -44,9 +44,11 @@ def keep(dataset: Dataset, files: Sequence[UploadedFile]) -> None:
 
 def read(dataset: Dataset, progress: Progress) -> None:
     """Fill a dataset from its upload. Its tables and columns are noted first, for correcting a refusal."""
-    options = dict(dataset.options)
+    options = {key: value for key, value in dataset.options.items() if key != "skip_bad_photos"}
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        sources = [stack.enter_context(open_source(path)) for path in _local_copies(dataset, Path(folder))]
+        names = filter(default_storage.exists, (_name(dataset, part) for part in ("loose", "upload")))
+        files = [stack.enter_context(default_storage.open(name)) for name in names]
+        sources = [stack.enter_context(open_source(file)) for file in files]
         tables = {name: source for source in sources for name in _tables(source)}
         dataset.upload["tables"] = list(tables)[:100]
         try:
@@ -63,7 +65,7 @@ def read(dataset: Dataset, progress: Progress) -> None:
             dataset.upload["columns"] = list(open_table(path, dataset.trait, options)[0])
         finally:
             dataset.save(update_fields=["upload"])
-        fill(dataset, path, sources[-1].path, progress, skip_bad_photos=True, **options)
+        fill(dataset, path, sources[-1], progress, skip_bad_photos=True, **options)
 
 
 def accept(dataset: Dataset) -> None:
@@ -76,14 +78,6 @@ def accept(dataset: Dataset) -> None:
 
 def _name(dataset: Dataset, part: str) -> str:
     return f"uploads/{dataset.pk}/{part}.zip"
-
-
-def _local_copies(dataset: Dataset, folder: Path) -> Iterator[Path]:
-    for part in ("loose", "upload"):
-        if default_storage.exists(_name(dataset, part)):
-            with default_storage.open(_name(dataset, part)) as stored, (folder / f"{part}.zip").open("wb") as copy:
-                shutil.copyfileobj(stored, copy)
-            yield folder / f"{part}.zip"
 
 
 def _suffix(name: str | None) -> str:

@@ -1,3 +1,4 @@
+from pathlib import PureWindowsPath
 from typing import Any
 
 from django.db import models
@@ -82,6 +83,10 @@ class Photo(models.Model):
 
     def __str__(self) -> str:
         return self.item
+
+    @property
+    def file_name(self) -> str:
+        return PureWindowsPath(self.item).name
 
 
 def picture_name(dataset_id: int, digest: str, crop: str = "whole") -> str:

@@ -31,6 +31,7 @@ class Job(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="jobs")
     study = models.ForeignKey(Study, models.CASCADE, null=True, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)
+    options = models.JSONField(default=dict)
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     attempt = models.PositiveSmallIntegerField(default=0)
     done = models.PositiveIntegerField(default=0)

@@ -1,8 +1,10 @@
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.signals import user_logged_in
 from django.db import models
 from django.db.models import Q
+from django.dispatch import receiver
 
 
 class Role(models.IntegerChoices):
@@ -45,6 +47,12 @@ class Team(models.Model):
         """The teams in which a user has at least this role."""
         allowed = Q(pk__in=Membership.objects.filter(user=user.pk, role__gte=role).values("team"))
         return cls.objects.filter(allowed | Q(command_line=True) if user.is_superuser else allowed)
+
+
+@receiver(user_logged_in)
+def give_superusers_a_team(user: Any, **_: Any) -> None:
+    if user.is_superuser:
+        Team.of_command_line()
 
 
 class Membership(models.Model):

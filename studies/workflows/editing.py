@@ -31,6 +31,7 @@ def change(study: Study, changes: dict[str, Any]) -> None:
     Study.objects.filter(pk=study.pk).update(**changes)
     study.refresh_from_db()
     if study.state == Study.State.DRAFT:
+        study.jobs.filter(state=Job.State.FAILED).delete()
         jobs.start(Job.Kind.CAPACITY, study, restart=True)
 
 

@@ -55,7 +55,7 @@ def _capacity(job: Job, _: Progress) -> Result:
 
 def _plan(job: Job, _: Progress) -> Result:
     study = _study(job)
-    plan = plan_study(study)
+    plan = plan_study(study, **job.options)
     table, better = plan.table(), plan.options.get("Recommended")
     return {
         "settings": study.settings(),

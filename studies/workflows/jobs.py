@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @transaction.atomic
-def start(kind: Job.Kind, subject: Study | Dataset, restart: bool = False) -> Job:
+def start(kind: Job.Kind, subject: Study | Dataset, restart: bool = False, **options: Any) -> Job:
     """Queue a job unless it is under way, or with `restart` in its place. Only the latest of a kind is kept."""
     type(subject).objects.select_for_update(no_key=True).get(pk=subject.pk)
     earlier = _jobs_of(subject).filter(kind=kind)
@@ -37,7 +37,7 @@ def start(kind: Job.Kind, subject: Study | Dataset, restart: bool = False) -> Jo
     # Its page goes on showing the last result until there is a new one.
     result = earlier.values_list("result", flat=True).first() or {}
     earlier.delete()
-    job = Job.objects.create(kind=kind, result=result, **_owner(subject))
+    job = Job.objects.create(kind=kind, options=options, result=result, **_owner(subject))
     send_after_commit("studies.run_job", job_id=job.pk)
     return job
 

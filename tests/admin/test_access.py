@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from studies.admin.urls import OF_LOGINS, urlpatterns
-from studies.models import Account, Action, Dataset, FittedModel, Job, Role, Team
+from studies.models import Account, Action, Dataset, FittedModel, Job, Payment, Role, Team
 from studies.rehearsal.participants import TaskClient
 from tests.admin.conftest import member, sent, url
 from tests.factories import complete, draft_study, launched_study, make_dataset, ready_study
@@ -24,6 +24,7 @@ SECRET = "Confidential"
 def study(team, owner, http):
     """A team's launched study, with something behind every route."""
     study = launched_study(make_dataset(team=team, name=f"{SECRET} photos"), name=f"{SECRET} study")
+    Payment.objects.create(recruitment=study.recruitments.get(), worker_id=SECRET, amount=1, fee=0, list_number=1)
     complete(TaskClient(http, f"http://localhost/s/{study.key}/").arrive())
     FittedModel.objects.create(contestant=study.contestants.get(), data=b"weights")
     Job.objects.create(dataset=study.dataset, study=study, kind="report", state="done", result=REPORT)
@@ -43,6 +44,10 @@ def address(route, study, of=None):
         "photo_id": study.dataset.photos.first().pk,
         "model_id": study.contestants.first().pk,
         "member_id": team.memberships.first().pk,
+        "payment_id": Payment.objects.values_list("pk", flat=True).first() or 0,
+        "route_id": study.recruitments.values_list("pk", flat=True).first() or 0,
+        "number": 1,
+        "act": "reject",
         "crop": "whole",
         "name": "report.html",
     }
@@ -82,6 +87,7 @@ def test_no_page_list_search_or_choice_shows_another_teams_things(study):
         if set(route.pattern.converters) - {"pk", "crop"}:
             borrowed = address(route, study, of=own)
             assert outsider.post(borrowed, {"role": 1}).status_code == 404, route
+            assert outsider.get(borrowed).status_code in (404, 405), route
         else:
             for query in ({}, {"q": "confid"}, {"route": "prolific"}):
                 reply = outsider.get(address(route, own), query, follow=True)
@@ -122,7 +128,7 @@ def test_superusers_own_what_the_command_line_makes(db, client):
 
 
 def test_pages_are_labelled_and_need_no_inline_script_or_outside_host(team, owner):
-    study = launched_study(make_dataset(team=team, drawn=True), simulated=True, name="<script>x</script>")
+    study = launched_study(make_dataset(team=team, pictures="faces"), simulated=True, name="<script>x</script>")
     pages = [route for route in ROUTES if str(route.pattern).startswith("studies/<int:pk>") and route.name != "preview"]
     checked = 0
     for route in pages:

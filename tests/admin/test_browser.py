@@ -18,7 +18,7 @@ from playwright.sync_api import expect
 
 from studies.rehearsal.faces import draw_dataset
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = int(os.environ.get("P", 120_000))
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def site(tmp_path):
 @pytest.fixture
 def messy_folder(tmp_path):
     """A ZIP as a German Excel user might pack it, and a table of predictions for it."""
-    folder = tmp_path / "Drawn faces"
+    folder = tmp_path / "Spring sample"
     labels = pd.read_csv(draw_dataset(folder, 80, seed=1))
     (folder / "labels.csv").unlink()
     (folder / labels["file"][7]).unlink()
@@ -73,6 +73,7 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
         page.wait_for_load_state()
         faults.extend((screen, fault["id"]) for fault in Axe().run(page).response["violations"])
         if folder := os.environ.get("PAIRLAB_SCREENSHOTS"):
+            page.wait_for_timeout(500)  # For the photos, which load lazily.
             page.screenshot(path=Path(folder, f"{screen}.png"), full_page=True)
 
     page.goto(address)
@@ -143,7 +144,7 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     page.get_by_role("button", name=re.compile("^Launch")).click()
     press("Overview")
     with context.expect_page() as opened:
-        page.get_by_role("link", name=re.compile("/s/")).click()
+        page.get_by_role("link", name="/s/").click()
     answer_a_block(opened.value, press)
     see("1 of 6", "live")
     press("Close the study")

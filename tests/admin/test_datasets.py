@@ -4,12 +4,14 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from PIL import Image, ImageOps
 
 from studies.models import Action, Dataset, Role
+from studies.scoring import worker
 from studies.workflows import jobs
 from tests.admin.conftest import member, sent, submit, url, work
 from tests.datasets.test_importing import stored_files
-from tests.factories import launched_study, make_dataset
+from tests.factories import draft_study, launched_study, make_dataset
 
 TABLE = "file,bmi,age\na.png,20,30\nb.png,30,17\ngone.png,25,40\nc.png,NA,50\n"
 PHOTOS = {"a.png": 0, "b.png": 1}
@@ -125,3 +127,22 @@ def test_a_launched_study_holds_its_dataset_in_place(team, owner):
     assert "Studies use this dataset" in owner.post(url("delete_dataset", dataset), follow=True).text
     assert "not emptied" in submit(owner, url("dataset", dataset), "details", basis="").text
     assert "already has pairs" in submit(owner, url("dataset", dataset), "details", guardian_consent="on").text
+
+
+@pytest.mark.parametrize(("border", "offered"), [(0, False), (200, True)])
+def test_the_face_crop_is_offered_where_the_face_is_small(upload, owner, shared_data, border, offered):
+    photos = {}
+    for path in sorted((shared_data / "london" / "photos").iterdir())[:6:2]:
+        ImageOps.expand(Image.open(path), border, "grey").save(out := io.BytesIO(), "JPEG")
+        photos[path.name] = out.getvalue()
+    dataset = upload({"t.csv": "file,bmi\n" + "".join(f"{name},25\n" for name in photos), **photos})
+    worker.work()
+    for address in (url("dataset", dataset), url("pairs", draft_study(dataset))):
+        assert ("much more than a face" in owner.get(address).text) == offered
+
+
+def test_an_import_run_twice_gives_the_same_dataset(upload):
+    dataset = upload({"t.csv": TABLE, **PHOTOS})
+    dataset.jobs.update(state="waiting")
+    work()
+    assert (dataset.jobs.get().error, dataset.photos.count(), dataset.left_out.count()) == ("", 2, 2)

@@ -42,9 +42,10 @@ def test_the_preset_shows_its_short_cells_and_builds_once_it_fits(owner, dataset
 
 def test_pairs_fix_the_design_until_they_are_dropped(owner, dataset):
     study = ready_study(dataset)
-    submit(owner, url("settings", study), contact="lab@example.org", block_size=5)
+    untouched = owner.get(url("settings", study)).context["form"]["consent"].value().replace("\n", "\r\n")
+    submit(owner, url("settings", study), debrief="Thanks.\r\nBye.", consent=untouched, block_size=5)
     study.refresh_from_db()
-    assert (study.contact, study.block_size) == ("lab@example.org", 12)
+    assert (study.debrief, study.consent, study.block_size) == ("Thanks.\nBye.", "", 12)
     owner.post(url("redesign", study))
     work()
     submit(owner, url("settings", study), block_size=5)
@@ -80,6 +81,7 @@ def test_the_plan_is_shown_only_for_the_design_it_was_made_for(owner, dataset):
     study = draft_study(dataset)
     owner.post(url("plan", study))
     work()
+    assert study.jobs.get().error == ""
     assert owner.get(url("plan", study)).context["plan"]["rows"][0][:2] == ["Pairs", "24"]
     submit(owner, url("pairs", study), per_cell=3)
     assert not owner.get(url("plan", study)).context["plan"]
@@ -100,7 +102,7 @@ def test_models_are_added_from_uploads_and_never_from_the_servers_files(owner, d
 
 def test_the_live_page_follows_collection_through_to_a_logged_download(owner, dataset, http):
     study = launched_study(dataset)
-    link = owner.get(url("study", study)).context["link"]
+    link = f"http://localhost/s/{study.key}/"
     complete(TaskClient(http, link).arrive())
     complete(TaskClient(http, link).arrive(), ms=10)
     complete(TaskClient(http, link).arrive(), stop_after=2)
@@ -127,3 +129,13 @@ def test_a_rehearsal_with_answers_can_be_deleted(owner, dataset, http):
     owner.post(url("delete_study", study))
     work()
     assert not Study.objects.exists() and dataset.photos.count() == 120
+
+
+def test_the_design_recommended_for_a_wanted_precision_can_be_adopted(owner, dataset):
+    study = draft_study(dataset, per_cell=10, answers_per_pair=10)
+    owner.post(url("plan", study), {"precision": 40, "overall": "on"})
+    work()
+    recommended = owner.get(url("plan", study)).context["plan"]["recommended"]
+    owner.post(url("plan", study), {"adopt": ""})
+    assert Study.objects.values("per_cell", "answers_per_pair").get() == recommended
+    assert recommended["per_cell"] * recommended["answers_per_pair"] < 100

@@ -14,7 +14,7 @@ async function swapLiveParts() {
   if (!reply.ok) return;
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   const phase = (page) => page.querySelector("[data-phase]")?.dataset.phase;
-  if (phase(fresh) !== phase(document) && !edited) return location.reload();
+  if (phase(fresh) !== phase(document) && !edited) return location.replace(location.pathname + location.search);
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id);
     if (!next) part.remove();
