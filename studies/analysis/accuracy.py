@@ -1,7 +1,6 @@
 """Accuracy of people and models, and the difference between them, over any grouping of the pairs."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,7 +43,7 @@ def grouped_links(contest: Contest, group: Codes, groups: int) -> tuple[Links, L
     return Links(contest.answers, contest.by_answer(group), count), Links(contest.pairs, group, count)
 
 
-def compare(contest: Contest, group: Codes, keys: dict[str, Iterable], *, normal: bool = False) -> Comparison:
+def compare(contest: Contest, group: Codes, keys: dict[str, Any], *, normal: bool = False) -> Comparison:
     """`group` gives each pair's place in the columns of `keys`, or -1 to leave it out."""
     names = pd.DataFrame(keys)
     answer_links, pair_links = grouped_links(contest, group, len(names))
@@ -69,6 +68,16 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
+def joined(parts: list[Comparison]) -> Comparison:
+    """One comparison in which, as in each part, a contestant's rows stand together."""
+
+    def together(frames: tuple[pd.DataFrame, ...]) -> pd.DataFrame:
+        table = stack(list(frames))
+        return stack([rows for _, rows in table.groupby(table.columns[0], sort=False)]) if len(table) else table
+
+    return Comparison(*map(together, zip(*parts, strict=True)))
+
+
 def overall(contest: Contest, **keys: object) -> Comparison:
     return compare(contest, np.zeros(len(contest.pairs), int), {key: [value] for key, value in keys.items()})
 
@@ -82,14 +91,14 @@ def by_cell(contest: Contest) -> Comparison:
         groupings.append((contest.categories, category))
     parts = []
     for names, code in groupings:
-        parts.append(compare(contest, code, {"category": names, "bin_low": np.nan, "bin_high": np.nan}))  # type: ignore[dict-item]
+        parts.append(compare(contest, code, {"category": names, "bin_low": np.nan, "bin_high": np.nan}))
         cells = {
             "category": np.repeat(names, count),
             "bin_low": edges[:-1] * len(names),
             "bin_high": edges[1:] * len(names),
         }
         parts.append(compare(contest, np.where(code < 0, -1, code * count + bins), cells, normal=True))
-    accuracy, difference = (stack(list(frames)) for frames in zip(*parts, strict=True))
+    accuracy, difference = joined(parts)
     if len(difference):
         family = [difference["model"], difference["category"]]
         difference["p_holm"] = difference["p"].where(difference["bin_low"].notna()).groupby(family).transform(holm)

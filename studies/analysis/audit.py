@@ -10,7 +10,7 @@ from studies.analysis.evidence import HUMANS, AuditEvidence, Evidence
 from studies.analysis.intervals import ALPHA, Codes, Floats, Links, combine, holm
 
 
-def binomial_p(higher: Floats, lower: Floats) -> Floats:
+def binomial_p(higher: np.ndarray, lower: np.ndarray) -> Floats:
     """The paper's test, two-sided. It takes pairs to be independent, so it finds bias far too often."""
     trials = (higher + lower).astype(int)
     return np.where(trials > 0, np.minimum(1, 2 * bdtr(np.minimum(higher, lower), trials, 0.5)), np.nan)

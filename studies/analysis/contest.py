@@ -37,12 +37,6 @@ class Contest:
     def by_answer(self, per_pair: pd.Series | NDArray) -> NDArray:
         return np.asarray(per_pair)[self.answers["pair"].to_numpy()]
 
-    @cached_property
-    def votes(self) -> tuple[Floats, Floats]:
-        """Each pair's answers, and how many of them were right."""
-        pair = self.answers["pair"]
-        return np.bincount(pair).astype(float), np.bincount(pair, self.answers["correct"])
-
 
 def ranks_higher(first: Floats, second: Floats) -> Floats:
     """1 where the first prediction is the higher, 0 where the second is, and a half for a tie."""

@@ -15,6 +15,7 @@ class AuditEvidence:
     pairs: pd.DataFrame  # item_a, item_b
     predictions: pd.DataFrame | None = None  # cross-fitted over all rows, where the test rows would not do
     answers: pd.DataFrame | None = None
+    wanted: int = 0  # pairs for each group
 
 
 @dataclass(frozen=True)

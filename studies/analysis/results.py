@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studies.analysis import accuracy, behaviour
-from studies.analysis.accuracy import Comparison, stack
+from studies.analysis.accuracy import Comparison
 from studies.analysis.audit import audit
 from studies.analysis.contest import Contest, mark
 from studies.analysis.curves import curves
@@ -39,8 +39,8 @@ def _exclusions(evidence: Evidence, contest: Contest) -> Comparison:
     if evidence.excluded is None:
         return NOTHING
     unfiltered = mark(replace(evidence, answers=pd.concat([evidence.answers, evidence.excluded])))
-    both = accuracy.overall(contest, exclusions="applied"), accuracy.overall(unfiltered, exclusions="ignored")
-    return Comparison(*(stack(list(frames)) for frames in zip(*both, strict=True)))
+    both = {"applied": contest, "ignored": unfiltered}
+    return accuracy.joined([accuracy.overall(marked, exclusions=name) for name, marked in both.items()])
 
 
 def analyse(evidence: Evidence) -> Results:

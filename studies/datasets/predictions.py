@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import unquote
 
 import pandas as pd
@@ -14,7 +15,7 @@ from studies.errors import Refusal
 
 
 def _endings(path: str) -> list[str]:
-    parts = path.casefold().replace("\\", "/").split("/")
+    parts = normalize("NFC", path).casefold().replace("\\", "/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
@@ -49,12 +50,25 @@ class Names:
         return found
 
 
+def _model_names(sheet: pd.DataFrame) -> pd.Series | str:
+    """A name typed in several ways is one model, under its most usual spelling."""
+    if "model" not in sheet or (blank := sheet["model"] == "").all():
+        return "model"
+    if blank.any():
+        raise refusal(sheet, blank.idxmax(), "it names no model, though other rows do.")
+    spellings: dict[str, str] = {}
+    names = sheet["model"].value_counts().index
+    return sheet["model"].map(
+        {name: spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name) for name in names}
+    )
+
+
 def read_predictions(path: Path, names: Names) -> tuple[pd.DataFrame, int]:
     """A column for each model, in the file's order, and how many rows were about items not in the table."""
     sheet = read_sheet(path, ["item", "prediction", "model"])
     column = require(sheet, "item", *ITEM_COLUMNS)
     rows = pd.DataFrame({"item": names.of(sheet[column]), "prediction": numbers(sheet, require(sheet, "prediction"))})
-    rows["model"] = sheet["model"].replace("", "model") if "model" in sheet else "model"
+    rows["model"] = _model_names(sheet)
     known = rows.dropna().drop_duplicates()
     if (again := known.duplicated(["item", "model"])).any():
         item, _, model = known.loc[again.idxmax()]

@@ -61,12 +61,12 @@ def _choose(candidates: pd.DataFrame, count: int, rng: np.random.Generator) -> p
     use = np.maximum(shuffled.groupby("a").cumcount(), shuffled.groupby("b").cumcount())
     ranked = shuffled.iloc[np.argsort(use.to_numpy(), kind="stable")]
     above, level, below = (ranked[ranked["side"] == side] for side in (1, 0, -1))
-    level_share = np.count_nonzero(ranked["side"].iloc[:count] == 0)
+    level_share = int((ranked["side"].iloc[:count] == 0).sum())
     each = min(len(above), len(below), (count - level_share) // 2)
     return pd.concat([above.iloc[:each], below.iloc[:each], level.iloc[: count - 2 * each]])
 
 
-def _match(items: pd.DataFrame, count: int, seed: int) -> dict[str, pd.DataFrame]:
+def _match(items: pd.DataFrame, count: int, seed: int, taken: pd.DataFrame | None = None) -> dict[str, pd.DataFrame]:
     """The pairs of each group but the largest, which is the one they are all compared with."""
     labelled = items[items["group"] != ""].sort_values("item", ignore_index=True)
     sizes = labelled.groupby("group").size()
@@ -77,18 +77,23 @@ def _match(items: pd.DataFrame, count: int, seed: int) -> dict[str, pd.DataFrame
     largest, names, rng = sizes.idxmax(), labelled["item"].to_numpy(), np.random.default_rng(seed)
     other, matched = usable[usable["group"] == largest], {}
     for group in sizes.index.drop(largest):
-        chosen = _choose(_candidates(usable[usable["group"] == group], other, count, rng), count, rng)
+        found = _candidates(usable[usable["group"] == group], other, count, rng)
+        if taken is not None:
+            a, b = (pd.Index(names).get_indexer(taken[side]) for side in ("item_a", "item_b"))
+            either_way = pd.MultiIndex.from_arrays([np.r_[a, b], np.r_[b, a]])
+            found = found[~pd.MultiIndex.from_frame(found[["a", "b"]]).isin(either_way)]
+        chosen = _choose(found, count, rng)
         matched[group] = pd.DataFrame({"item_a": names[chosen["a"]], "item_b": names[chosen["b"]]})
     return matched
 
 
-def matched_pairs(items: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
+def matched_pairs(items: pd.DataFrame, count: int, seed: int, taken: pd.DataFrame | None = None) -> pd.DataFrame:
     """Up to `count` pairs for each group (`item_a`) against the largest group (`item_b`).
 
     A pair lies within one fold and is less than 1.0 apart, and each of its two groups is the higher one equally
-    often. `items` has item, person, value, group and fold.
+    often. `items` has item, person, value, group and fold. Pairs in `taken` (item_a, item_b) are avoided.
     """
-    pairs = pd.concat(_match(items, count, seed).values(), ignore_index=True)
+    pairs = pd.concat(_match(items, count, seed, taken).values(), ignore_index=True)
     if pairs.empty:
         raise Refusal(f"The audit found no people of different groups whose values are under {MAX_GAP} apart.")
     return pairs

@@ -25,6 +25,7 @@ from studies.reports.wording import number
 
 FORMATS = ("svg", "pdf", "png")
 WIDTH = 7.0  # inches: two journal columns
+Look = dict[str, Any]
 MAX_PANELS = 12
 MAX_VECTOR_POINTS = 5000
 GREY = "#767676"
@@ -51,7 +52,7 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # journals refuse the default, type 3
     "savefig.dpi": 300,
 }
-SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+SAVE_OPTIONS: dict[str, Look] = {
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
     "png": {"pil_kwargs": {"compress_level": 2}},
@@ -66,8 +67,8 @@ def _name(contestant: str) -> str:
     return {HUMANS: "People", "model": "Model"}.get(contestant, _short(contestant))
 
 
-def _looks(results: Results) -> dict[str, dict[str, Any]]:
-    looks: dict[str, dict[str, Any]] = {HUMANS: {"color": "black", "marker": "o", "linestyle": "-"}}
+def _looks(results: Results) -> dict[str, Look]:
+    looks: dict[str, Look] = {HUMANS: {"color": "black", "marker": "o", "linestyle": "-"}}
     others = zip(results.evidence.models, cycle(COLOURS), cycle("s^Dv<>p"), cycle(["--", ":", "-."]))
     for model, colour, marker, dash in others:
         looks[model] = {"color": colour, "marker": marker, "linestyle": dash, "markerfacecolor": "white"}
@@ -75,7 +76,7 @@ def _looks(results: Results) -> dict[str, dict[str, Any]]:
 
 
 def _canvas(
-    panels: int, columns: int, legend: dict[str, dict[str, Any]], *, height: float = 2.1, left: float = 0.6
+    panels: int, columns: int, legend: dict[str, Look], *, height: float = 2.1, left: float = 0.6
 ) -> tuple[Figure, list[Axes]]:
     """Margins are fixed, in inches: automatic layout would draw each figure twice more."""
     rows, top, bottom, between = -(-panels // columns), 0.45 + 0.17 * -(-len(legend) // 3), 0.45, 0.72
@@ -97,7 +98,7 @@ def _canvas(
     return figure, axes
 
 
-def _series(table: pd.DataFrame, looks: dict, step: float) -> Iterator[tuple[pd.DataFrame, dict[str, Any], float]]:
+def _series(table: pd.DataFrame, looks: dict, step: float) -> Iterator[tuple[pd.DataFrame, Look, float]]:
     """Each contestant's rows and look, and a shift that keeps its intervals clear of the others'."""
     for place, (name, look) in enumerate(looks.items()):
         shift = (place - (len(looks) - 1) / 2) * step * min(0.2, 0.7 / len(looks))
@@ -106,7 +107,7 @@ def _series(table: pd.DataFrame, looks: dict, step: float) -> Iterator[tuple[pd.
 
 def _points(axes: Axes, table: pd.DataFrame, x: str, y: str, looks: dict, *, joined: bool = True) -> None:
     places = np.unique(table[x])
-    for rows, look, shift in _series(table, looks, np.median(np.diff(places)) if len(places) > 1 else 0):
+    for rows, look, shift in _series(table, looks, np.ptp(places) / max(len(places) - 1, 9) or places[0] / 5):
         at = rows[x].to_numpy() + shift
         axes.vlines(at, 100 * rows["ci_low"], 100 * rows["ci_high"], look["color"], linewidth=0.7, alpha=0.6)
         axes.plot(at, 100 * rows[y], clip_on=False, **(look if joined else look | {"linestyle": "none"}))
@@ -180,14 +181,17 @@ def curves(results: Results) -> Figure:
     mean_gap = seen.groupby(results.contest.pairs["bin"]).mean().reindex(range(len(results.evidence.bins.intervals)))
     _accuracy_axis(axes, table.assign(ci_low=np.nan), _gap_label(results))
     gaps, floor = np.linspace(seen.min(), seen.max(), 200), axes.get_ylim()[0]
-    for place, (fit, look) in enumerate(zip(results.curves.itertuples(), looks.values(), strict=True)):
+    for place, fit in enumerate(results.curves.itertuples()):
+        look = looks[fit.contestant]
+        dots: Look = look | {"linestyle": "none"}
+        line: Look = look | {"marker": ""}
         observed = table.loc[table["contestant"] == fit.contestant, "accuracy"]
-        axes.plot(mean_gap, 100 * observed, clip_on=False, **look | {"linestyle": "none"})
-        axes.plot(gaps, 100 * chance_correct(gaps, fit.sigma, fit.lapse), **look | {"marker": ""})
+        axes.plot(mean_gap, 100 * observed, clip_on=False, **dots)
+        axes.plot(gaps, 100 * chance_correct(gaps, fit.sigma, fit.lapse), **line)
         if pd.notna(fit.threshold):
             height = floor + (100 - floor) * 0.03 * (len(looks) - place)
             reach = np.nan_to_num(fit.ci_low, nan=gaps[0]), np.nan_to_num(fit.ci_high, nan=gaps[-1])
-            axes.plot([fit.threshold] * 2, [height, 75], **look | {"marker": "", "linewidth": 0.6})
+            axes.plot([fit.threshold] * 2, [height, 75], linewidth=0.6, **line)
             if pd.notna(fit.ci_low) or pd.notna(fit.ci_high) or fit.note:
                 axes.hlines(height, *reach, look["color"])
             axes.plot(fit.threshold, height, **look)
@@ -233,7 +237,7 @@ def predicted_against_true(results: Results) -> Figure:
     evidence, trait = results.evidence, _short(trait_name(results.evidence), 18)
     predictions = held_out(evidence.items, evidence.predictions)
     true, labels = evidence.items.loc[predictions.index, "value"], evidence.labels[predictions.index]
-    looks = {
+    looks: dict[str, Look] = {
         label: {
             "color": colour,
             "marker": marker,

@@ -80,7 +80,7 @@ def _audit(options: dict[str, Any], evidence: Evidence, column: str, names: Name
             "cross-fitted over all rows (--audit-predictions) would make the audit more telling."
         )
     pairs = matched_pairs(items.reset_index(), options["audit_size"], options["seed"])
-    return AuditEvidence(column, pairs, crossed)
+    return AuditEvidence(column, pairs, crossed, wanted=options["audit_size"])
 
 
 def gather(table: Table, options: dict[str, Any]) -> tuple[Evidence, Context]:
@@ -90,7 +90,7 @@ def gather(table: Table, options: dict[str, Any]) -> tuple[Evidence, Context]:
     if len(table.left_out):
         notes.append(f"Left out of the label table for want of a usable value: {counted(len(table.left_out), 'row')}.")
 
-    columns = [_split(three) for three in options["columns"] or []] or [SIDES]
+    columns = [_split(three) for three in options["columns"] or []] or [list(SIDES)]
     main = read_answers(options["answers"], names, columns, _split(options["choices"]))
 
     def further(path: Path | None) -> pd.DataFrame | None:

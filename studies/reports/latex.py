@@ -28,6 +28,12 @@ def _row(cells: list[str] | tuple[str, ...]) -> str:
 def latex_table(name: str, table: Typeset, stamp: str) -> str:
     caption = f"{stamp}. {table.caption}" if stamp else table.caption
     header = [r"\toprule", _row(table.header), r"\midrule"]
+    body = []
+    for heading, rows in table.sections:
+        if heading:
+            text = heading.translate(ESCAPES)
+            body.append(rf"\addlinespace\multicolumn{{{len(table.header)}}}{{l}}{{\itshape {text}}} \\*")
+        body += map(_row, rows)
     lines = [
         r"% \usepackage{booktabs,longtable}",
         r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}",
@@ -37,7 +43,7 @@ def latex_table(name: str, table: Typeset, stamp: str) -> str:
         r"\endfirsthead",
         *header,
         r"\endhead",
-        *map(_row, table.rows),
+        *body,
         r"\bottomrule",
         r"\end{longtable}",
         r"\endgroup",

@@ -1,6 +1,6 @@
 """Users' files of answers and matched pairs, checked against their label table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,17 +10,23 @@ from studies.datasets.predictions import Names
 from studies.datasets.sheets import MISSING, header_name, numbers, read_sheet, refusal, require
 from studies.errors import Refusal
 
-WORKER_COLUMNS = ("worker", "workerid")
+WORKER_COLUMNS = ("worker", "workerid", "worker id", "worker_id")
+TIME_COLUMNS = ("response_ms", "response ms", "response (ms)")
 SIDES = ("left", "right", "chosen")
 YES, NO = {"true", "1", "1.0", "yes", "wahr", "vrai"}, {"false", "0", "0.0", "no", "falsch", "faux", ""}
 NO_ANSWER = MISSING | {"{}"}  # MTurk writes {} for a field left empty
+
+
+def _each_distinct(cells: pd.Series, change: Callable[[str], str]) -> pd.Series:
+    codes, distinct = pd.factorize(cells)
+    return pd.Series(distinct.map(change)[codes], cells.index, dtype=str)
 
 
 def is_marked(sheet: pd.DataFrame, column: str) -> bool:
     """Whether the rows are marked as simulated, or as drawn. A mixture is refused."""
     if column not in sheet:
         return False
-    words = sheet[column].map({cell: cell.lower() for cell in sheet[column].unique()})
+    words = _each_distinct(sheet[column], str.lower)
     if (odd := ~words.isin(YES | NO)).any():
         raise refusal(sheet, odd.idxmax(), f"“{column}” should be true or false, not “{words[odd.idxmax()]}”.")
     marked = words.isin(YES)
@@ -41,7 +47,7 @@ class Answers:
 def _choices(sheet: pd.DataFrame, columns: Sequence[str], names: Names, words: Sequence[str]) -> pd.DataFrame:
     left, right = names.required(sheet, columns[0]), names.required(sheet, columns[1])
     cells = sheet[require(sheet, columns[2])]
-    word = cells.map({cell: header_name(cell) for cell in cells.unique()})
+    word = _each_distinct(cells, header_name)
     named = names.of(cells)
     chosen = named.where((named == left) | (named == right))
     by_word = left.where(word == words[0], right.where(word == words[1]))
@@ -73,9 +79,9 @@ def read_answers(
             sheet, (worker == "").idxmax(), "it names no worker, and the intervals need to know who answered."
         )
     answers = pd.concat([_choices(sheet, three, names, words) for three in columns])
-    answers.insert(0, "worker", worker)
-    if "response_ms" in sheet:
-        answers["response_ms"] = numbers(sheet, "response_ms")
+    answers.insert(0, "worker", _each_distinct(worker, str.casefold))
+    if timed := [column for column in TIME_COLUMNS if column in sheet]:
+        answers["response_ms"] = numbers(sheet, timed[0])
     rejected = None
     if "assignmentstatus" in sheet:
         refused = answers.index.isin(sheet.index[sheet["assignmentstatus"].str.lower() == "rejected"])

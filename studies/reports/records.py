@@ -126,6 +126,7 @@ def read_study(study: Study, questions: list[str]) -> Records:
             pairs=matched[["item_a", "item_b"]],
             predictions=crossed if crossed.shape[1] else None,
             answers=answers(Sitting.State.WON, Pair.Kind.AUDIT) if study.audit_people else None,
+            wanted=study.audit_pairs,
         )
     items, dataset = photos.set_index("item"), study.dataset
     evidence = Evidence(

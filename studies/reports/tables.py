@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 import pandas as pd
 
@@ -12,7 +14,7 @@ from studies.analysis.evidence import HUMANS
 from studies.analysis.results import Results
 from studies.design.bins import POOLED
 from studies.reports.context import Context, trait_name
-from studies.reports.wording import BLANK, number, points
+from studies.reports.wording import number, points
 
 Columns = dict[str, list[str]]
 MEASURES = {
@@ -34,14 +36,17 @@ class Typeset:
     caption: str
     labels: Columns  # words, set flush left
     figures: Columns
+    headings: list[str] | None = None  # the one that each row stands under
 
     @property
     def header(self) -> list[str]:
         return [*self.labels, *self.figures]
 
     @property
-    def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*self.labels.values(), *self.figures.values(), strict=True))
+    def sections(self) -> list[tuple[str, list[tuple[str, ...]]]]:
+        rows = list(zip(*self.labels.values(), *self.figures.values(), strict=True))
+        headed = zip(self.headings or [""] * len(rows), rows, strict=True)
+        return [(heading, [row for _, row in run]) for heading, run in groupby(headed, itemgetter(0))]
 
 
 def data_tables(results: Results, context: Context) -> dict[str, pd.DataFrame]:
@@ -76,8 +81,8 @@ def _interval(value: float, low: float, high: float, show: Callable[[float], str
 
 
 def _intervals(table: pd.DataFrame, value: str, bounds: str = "ci", show: Callable = points) -> list[str]:
-    columns = (table[name] for name in (value, f"{bounds}_low", f"{bounds}_high"))
-    return [_interval(*figures, show) for figures in zip(*columns, strict=True)]
+    rows = zip(table[value], table[f"{bounds}_low"], table[f"{bounds}_high"], strict=True)
+    return [_interval(middle, low, high, show) for middle, low, high in rows]
 
 
 def _counts(column: pd.Series) -> list[str]:
@@ -100,13 +105,15 @@ def _names(column: pd.Series) -> list[str]:
     return ["People" if name == HUMANS else name for name in column]
 
 
-def _versus(caption: str, comparison: Comparison, labels: Callable[[pd.DataFrame], Columns]) -> Typeset:
-    """People beside each model. All three tables list their groups in one order, contestant by contestant."""
+def _versus(
+    caption: str, comparison: Comparison, labels: Callable[[pd.DataFrame], Columns], within: str = ""
+) -> Typeset:
+    """People beside each model. Every contestant lists its groups in the same order."""
     accuracy, difference = comparison
     people, models = accuracy[accuracy["contestant"] == HUMANS], accuracy[accuracy["contestant"] != HUMANS]
     count = models["contestant"].nunique()
     people = pd.concat([people] * max(count, 1))
-    words = ({"Model": list(models["contestant"])} if count > 1 else {}) | labels(people)
+    headings = ([models["contestant"]] if count > 1 else []) + ([people[within]] if within else [])
     figures = {"Pairs": _counts(people["pairs"]), "Answers": _counts(people["answers"])}
     if "mean_gap" in people:
         figures["Mean gap"] = [number(gap) for gap in people["mean_gap"]]
@@ -116,7 +123,7 @@ def _versus(caption: str, comparison: Comparison, labels: Callable[[pd.DataFrame
         figures["People − model"] = _intervals(difference, "difference", show=partial(points, sign="+"))
         if "p_holm" in difference and difference["bin_low"].notna().any():
             figures["Holm p"] = _p_values(difference["p_holm"])
-    return Typeset(caption, words, figures)
+    return Typeset(caption, labels(people), figures, [": ".join(parts) for parts in zip(*headings, strict=True)])
 
 
 def _cells(results: Results, where: Callable[[pd.DataFrame], pd.Series]) -> Comparison:
@@ -143,7 +150,8 @@ def _comparisons(results: Results) -> dict[str, Typeset]:
         tables["by_cell"] = _versus(
             "Accuracy in every cell of the categories that have answers; p is corrected over a category’s bins.",
             _cells(results, lambda t: t["bin_low"].notna() & t["category"].isin(answered)),
-            lambda t: {"Category": list(t["category"]), gap: _bins(t)},
+            lambda t: {gap: _bins(t)},
+            within="category",
         )
     if len(results.by_mean.accuracy):
         caption = f"Accuracy by the pair’s mean {trait}, in fifths of the pairs."
@@ -189,7 +197,10 @@ def typeset_tables(results: Results, context: Context) -> dict[str, Typeset]:
         f"interval allows for shared faces only. The spread uses participants with {MIN_ANSWERS_EACH} or more answers.",
         {"Measure": [MEASURES[row.measure][0] for row in rows]},
         {
-            "Value": [_interval(*row[1:4], hundredths if "alpha" in row.measure else points) for row in rows],
+            "Value": [
+                _interval(row.value, row.ci_low, row.ci_high, hundredths if "alpha" in row.measure else points)
+                for row in rows
+            ],
             "Based on": [f"{row[4]:,} {MEASURES[row.measure][1]}" for row in rows],
         },
     )
@@ -223,9 +234,8 @@ def typeset_tables(results: Results, context: Context) -> dict[str, Typeset]:
             "The verdict rests on the linked p, Holm-corrected over the groups. The binomial p is the Face-to-BMI "
             "paper’s test, two-sided: it takes the pairs as independent, and so finds bias where there is none.",
             {
-                "Contestant": _names(t["contestant"]),
                 "Group": [f"{group} against {other}" for group, other in zip(t["group"], t["against"], strict=True)],
-                "Verdict": [BLANK if verdict == "unknown" else verdict for verdict in t["verdict"]],
+                "Verdict": list(t["verdict"].replace("unknown", "too few people")),
             },
             {
                 "Ranked higher": [f"{k:,g} of {n:,}" for k, n in zip(t["ranked_higher"], t["answers"], strict=True)],
@@ -234,5 +244,6 @@ def typeset_tables(results: Results, context: Context) -> dict[str, Typeset]:
                 "Linked p": _p_values(t["p_holm"]),
                 "Binomial p": _p_values(t["p_binomial"]),
             },
+            _names(t["contestant"]),
         )
     return tables

@@ -5,7 +5,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from studies.analysis.evidence import HUMANS
+from studies.analysis.evidence import HUMANS, AuditEvidence
 from studies.analysis.results import Results
 from studies.design.bins import POOLED
 from studies.reports.context import Context, trait_name
@@ -102,12 +102,21 @@ def notes(results: Results, context: Context) -> list[str]:
     for model, ties in (contest.marks == 0.5).sum().items():
         if ties:
             found.append(f"“{model}” tied on {counted(ties, 'pair')}; a tie counts as half right.")
-    if evidence.audit and len(results.audit):
-        judged = results.audit.groupby("contestant")["pairs"].sum().drop(HUMANS, errors="ignore")
-        if len(judged) and (lost := len(evidence.audit.pairs) - judged.iloc[0]):
-            found.append(f"Left out of the audit for want of a prediction: {counted(lost, 'matched pair')}.")
-    elif evidence.audit:
-        found.append(f"The audit of {evidence.audit.column} has no matched pair that a model predicts.")
+    return found + (_audit_notes(results, evidence.audit) if evidence.audit else [])
+
+
+def _audit_notes(results: Results, audit: AuditEvidence) -> list[str]:
+    if results.audit.empty:
+        return [f"The audit of {audit.column} has no matched pair that a model predicts."]
+    found, labels = [], results.evidence.groups[audit.column]
+    judged = results.audit.groupby("contestant")["pairs"].sum().drop(HUMANS, errors="ignore")
+    if len(judged) and (lost := len(audit.pairs) - judged.iloc[0]):
+        found.append(f"Left out of the audit for want of a prediction: {counted(lost, 'matched pair')}.")
+    matched = audit.pairs["item_a"].map(labels).value_counts()
+    groups = sorted(set(labels.unique()) - {"", *results.audit["against"]})
+    # Balance can cost an odd count its last pair.
+    if short := [f"{name} ({matched.get(name, 0):,})" for name in groups if matched.get(name, 0) < audit.wanted - 1]:
+        found.append(f"The audit could match fewer than the {audit.wanted:,} pairs wanted for {listed(short)}.")
     return found
 
 

@@ -12,7 +12,7 @@ from studies.design.bins import Bins
 from studies.models import Pair, Study
 from studies.participation.texts import task_minutes
 from studies.reports.plan import Plan, describe_power, make_plan
-from studies.workflows import prepare
+from studies.workflows.prepare import pairable_items
 
 # The launch page waits for its forecast, so that one is kept small.
 QUICK_ANSWERS = 12_000
@@ -31,7 +31,7 @@ def plan_study(study: Study, precision: float | None = None, *, overall: bool = 
 
     settings = ["per_cell", "answers_per_pair", "block_size", "blocks_per_person", "seed", "margin"]
     plan = make_plan(
-        prepare.pairable_items(study),
+        pairable_items(study),
         Bins.parse(study.bins),
         price=price,
         precision=precision,

@@ -40,7 +40,9 @@ def test_matched_pairs_are_close_balanced_distinct_and_blind_to_row_order(rows, 
 def test_the_papers_test_set_gives_2000_pairs_and_a_small_group_is_cross_fitted():
     items = people(2103, np.random.default_rng(0))
     items["fold"] = np.where(items.index < 838, 0, -1)
-    assert len(matched_pairs(items, 2000, 0)) == 2000
+    pairs = matched_pairs(items, 2000, 0)
+    others = matched_pairs(items, 2000, 0, taken=pairs.set_axis(["item_b", "item_a"], axis=1))
+    assert (len(pairs), len(others), len(pairs.merge(others))) == (2000, 2000, 0)
     assert audit_folds(items, 2000, 0) is None
     items["group"] = np.where(items.index // 2 % 20, "many", "few")
     folds = audit_folds(items, 2000, 0)

@@ -5,6 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -98,6 +99,18 @@ def test_a_second_report_leaves_nothing_of_the_first(files, no_figures):
     assert not list(Path("out").rglob("audit*"))
 
 
+def test_names_typed_in_several_ways_give_the_same_numbers(files, no_figures):
+    pairlab(REPORT)
+    labels, answers, predictions = (files[name].replace("face", "José", regex=True) for name in files)
+    labels.to_csv("labels.csv", index=False)
+    answers["worker"] = np.where(answers.index % 2, "w", "W") + answers["worker"].astype(str)
+    answers.assign(chosen=answers["chosen"].str.upper()).to_csv("answers.csv", index=False, sep=";")
+    predictions.loc[:9, "model"] = "Model."
+    predictions.assign(item=predictions["item"].str.normalize("NFD")).to_csv("predictions.csv", index=False)
+    pairlab(f"{REPORT}2")
+    assert_same_tables(Path("out/tables"), Path("out2/tables"))
+
+
 def test_an_mturk_batch_gives_the_same_numbers_as_a_clean_file(files, no_figures):
     pairlab(REPORT)
     answers = files["answers"]
@@ -118,7 +131,7 @@ def test_an_mturk_batch_gives_the_same_numbers_as_a_clean_file(files, no_figures
     output = pairlab(f"{REPORT}2 --columns Input.url1,Input.url2,Answer.pick --choices optionA,optionB,unsure")
     assert Path("out2/accuracy_by_bin.csv").read_text() == Path("out/accuracy_by_bin.csv").read_text()
     assert "2 with no choice" in output
-    assert pd.read_csv("out2/tables/accuracy_by_exclusions.csv")["answers"].tolist() == [900, 300, 905, 300]
+    assert pd.read_csv("out2/tables/accuracy_by_exclusions.csv")["answers"].tolist() == [900, 905, 300, 300]
 
 
 ANSWERS, PREDICTIONS = (

@@ -58,8 +58,8 @@ def test_a_finished_study_exports_what_gives_the_same_numbers(http, tmp_path, no
         "answers": "worker,left,right,chosen,response_ms",
         "predictions": "item,prediction,model",
     }
-    table = pd.read_csv(out / "accuracy_by_bin.csv")
-    assert table.loc[:1, "contestant":"correct"].dropna(axis=1).to_numpy().tolist() == [
+    table = pd.read_csv(out / "accuracy_by_bin.csv").drop_duplicates("contestant")
+    assert table.loc[:, "contestant":"correct"].dropna(axis=1).to_numpy().tolist() == [
         ["humans", "all", 24, 72, 72],
         ["oracle", "all", 24, 24, 24],
     ]
