@@ -20,7 +20,7 @@ def download(repository: str, file: str) -> Path:
     except Exception as error:  # The hub's client lets its transports' own errors through.
         raise InferenceError(
             f"The weights {repository} could not be downloaded ({type(error).__name__}). "
-            "Check the worker's connection to the Hugging Face Hub, then score again."
+            "Check the worker's free disk space and its connection to the Hugging Face Hub, then score again."
         ) from error
 
 

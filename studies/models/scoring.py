@@ -119,7 +119,9 @@ class Chunk(models.Model):
     size = models.PositiveIntegerField(default=0)
 
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
-    attempts = models.PositiveSmallIntegerField(default=0)
+    attempts = models.PositiveIntegerField(default=0)
+    unanswered = models.PositiveSmallIntegerField(default=0, help_text="Attempts whose worker never reported.")
+    failures = models.PositiveSmallIntegerField(default=0, help_text="Attempts that ended in an error.")
     free_at = models.DateTimeField(help_text="When its worker's lease ends.")
     error = models.TextField(blank=True)
 

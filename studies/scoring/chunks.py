@@ -2,12 +2,13 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from django.db import DatabaseError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
@@ -16,6 +17,8 @@ from studies.queue import send_after_commit
 
 PHOTOS_PER_CHUNK = 256
 LEASE = timedelta(seconds=40)
+PAUSE = timedelta(seconds=5)
+OUTAGES = (InterfaceError, OperationalError)
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +50,8 @@ def claim() -> Chunk | None:
     # Crops come first, since a launch waits for them.
     while chunk := due().filter(kind=Chunk.Kind.CROP).first() or due().first():
         free = held(chunk).filter(free_at__lte=timezone.now())
-        if free.update(attempts=chunk.attempts + 1, free_at=timezone.now() + LEASE):
-            chunk.attempts += 1
+        chunk.attempts += 1
+        if free.update(attempts=chunk.attempts, unanswered=chunk.unanswered + 1, free_at=timezone.now() + LEASE):
             return chunk
     return None
 
@@ -66,7 +69,7 @@ def lease_kept(chunk: Chunk) -> Iterator[None]:
         while not finished.wait(LEASE.total_seconds() / 5):
             try:
                 held(chunk).update(free_at=timezone.now() + LEASE)
-            except DatabaseError:
+            except OUTAGES:
                 logger.exception("Could not renew the lease on %s", chunk)
             finally:
                 connection.close()
@@ -85,7 +88,15 @@ def finish(chunk: Chunk) -> bool:
 
 
 def release(chunk: Chunk, error: str) -> None:
-    held(chunk).update(free_at=timezone.now(), error=error)
+    """Hand the chunk back for a later try, waiting out any outage so that this does not count as a death."""
+    counts = {"unanswered": chunk.unanswered, "failures": chunk.failures}
+    while True:
+        try:
+            held(chunk).update(free_at=timezone.now() + PAUSE, error=error, **counts)
+            return
+        except OUTAGES:
+            connection.close()
+            time.sleep(1)
 
 
 @transaction.atomic

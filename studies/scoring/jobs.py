@@ -57,6 +57,7 @@ def status(study: Study) -> Status:
     notes = [f"{c.name}: {note}" for c in entered for note in c.notes]
     if any(contestant.state == State.SCORING for contestant in entered):
         running = work.filter(state=Chunk.State.OPEN, free_at__gt=timezone.now())
+        errors += [f"Trying again. {error}" for error in set(running.values_list("error", flat=True)) if error]
         kind = running.values_list("kind", flat=True).first()
         return Status(total - left, total, False, "", STAGES.get(kind or "", "Waiting for a worker"), errors + notes)
     stage = "Scored" if finished else "Stopped" if errors else "Not scored yet"

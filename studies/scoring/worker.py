@@ -1,5 +1,6 @@
 """What a scoring worker does when it is woken."""
 
+import errno
 import logging
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,8 @@ from studies.errors import Refusal
 from studies.models import Chunk, Photo
 from studies.scoring import chunks, features
 
-MAX_ATTEMPTS = 3
+MAX_FAILURES = 3
+MAX_DEATHS = 10
 # The module whose `run_chunk` does each kind, imported when needed to keep other processes light.
 STEPS = {"crop": "crops", "features": "features", "fit": "predictions"}
 
@@ -27,9 +29,8 @@ def work() -> None:
 
 
 def _attempt(chunk: Chunk) -> None:
-    if chunk.attempts > MAX_ATTEMPTS:
-        died = "The worker died each time, which usually means that it ran out of memory."
-        chunks.fail(chunk, f"Stopped after {MAX_ATTEMPTS} tries. {chunk.error or died}")
+    if chunk.unanswered >= MAX_DEATHS:
+        chunks.fail(chunk, f"Workers died {MAX_DEATHS} times on one chunk, most likely from a lack of memory.")
         return
     try:
         with chunks.lease_kept(chunk):
@@ -43,7 +44,18 @@ def _attempt(chunk: Chunk) -> None:
         chunks.fail(chunk, f"The worker cannot find {photo or 'a file of this model'} in the store.")
     except MemoryError:
         features.extractor_for.cache_clear()
-        chunks.release(chunk, "The worker ran out of memory. Give it more, or choose a smaller model.")
+        _retry(chunk, "The worker ran out of memory. Give it more, or choose a smaller model.")
     except Exception as error:
         logger.exception("%s failed", chunk)
-        chunks.release(chunk, f"The worker's log has the details of this {type(error).__name__}.")
+        if isinstance(error, chunks.OUTAGES) or getattr(error, "errno", None) == errno.ENOSPC:
+            chunks.release(chunk, "The database was out of reach, or a disk was full.")
+        else:
+            _retry(chunk, f"The worker's log has the details of this {type(error).__name__}.")
+
+
+def _retry(chunk: Chunk, error: str) -> None:
+    chunk.failures += 1
+    if chunk.failures < MAX_FAILURES:
+        chunks.release(chunk, error)
+    else:
+        chunks.fail(chunk, f"Stopped after {MAX_FAILURES} tries. {error}")

@@ -2,11 +2,8 @@
 
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
@@ -17,35 +14,17 @@ from django.utils import timezone
 from studies.models import Chunk
 from studies.scoring import jobs
 from tests.scoring.conftest import bars, predictions_of, stored_path, study_of
+from tests.services import Redis, Service, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-@contextmanager
-def running(*command, **options):
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def wait_for(condition):
-    for _ in range(2400):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("It never happened.")
-
-
 @pytest.fixture
-def redis_url(tmp_path):
+def redis_url():
     if not shutil.which("redis-server"):
         pytest.skip("needs redis-server on PATH")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with running("redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", cwd=tmp_path):
-        yield f"redis://127.0.0.1:{port}"
+    with Redis() as redis:
+        yield redis.url
 
 
 @pytest.fixture
@@ -59,7 +38,6 @@ def start_worker(tmp_path):
 
     def start(redis_url=""):
         with Celery(broker=redis_url or f"sqla+sqlite:///{tmp_path}/broker.sqlite3", set_as_current=False) as app:
-            app.conf.broker_transport_options = {"max_retries": 20} if redis_url else {}
             app.send_task("studies.score", queue="scoring")
         environment = os.environ | {
             "DJANGO_SETTINGS_MODULE": "pairlab.settings",
@@ -68,7 +46,7 @@ def start_worker(tmp_path):
             "PAIRLAB_REDIS_URL": redis_url,
         }
         command = ["-m", "celery", "-A", "pairlab.celery", "worker", "-Q", "scoring", "--pool", "solo"]
-        return workers.enter_context(running(sys.executable, *command, "--without-mingle", env=environment))
+        return workers.enter_context(Service([sys.executable, *command, "--without-mingle"], None, env=environment))
 
     with ExitStack() as workers:
         yield start
@@ -78,7 +56,7 @@ def test_the_default_recipe_runs_in_a_worker_without_redis(start_worker):
     study = study_of(bars(people=10))
     jobs.start(study)
     start_worker()
-    wait_for(lambda: jobs.status(study).stage in ("Scored", "Stopped"))
+    wait_until(lambda: jobs.status(study).stage in ("Scored", "Stopped"))
     assert len(predictions_of(study.contestants.get(recipe="default"))) == 20
 
 
@@ -93,18 +71,17 @@ def test_workers_share_chunks_over_redis_and_a_killed_one_costs_only_its_own(ent
     path.unlink()
     os.mkfifo(path)
     stuck = start_worker(redis_url)
-    wait_for(lambda: Chunk.objects.get(pk=first.pk).attempts)
+    wait_until(lambda: Chunk.objects.get(pk=first.pk).attempts)
 
     start_worker(redis_url)
-    wait_for(lambda: jobs.status(study).done == 32)
+    wait_until(lambda: jobs.status(study).done == 32)
     stuck.kill()
-    stuck.wait()
     path.unlink()
     path.write_bytes(photo)
     Chunk.objects.filter(pk=first.pk).update(free_at=timezone.now())
     with Celery(broker=redis_url, set_as_current=False) as app:
         app.send_task("studies.score", queue="scoring")
 
-    wait_for(lambda: jobs.status(study).finished)
+    wait_until(lambda: jobs.status(study).finished)
     assert list(Chunk.objects.order_by("pk").values_list("attempts", flat=True)) == [2, 1, 1, 1, 1, 1]
     assert len(predictions_of(contestant)) == 40

@@ -1,3 +1,4 @@
+import errno
 import subprocess
 import sys
 import threading
@@ -7,6 +8,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from django.db import OperationalError
 from django.db.models import F
 from django.utils import timezone
 from huggingface_hub import constants, hf_hub_download
@@ -141,25 +143,40 @@ def test_a_working_worker_keeps_its_lease(study, monkeypatch):
 
 def test_a_chunk_that_keeps_killing_workers_stops_its_model(study):
     jobs.start(study)
-    for _ in range(worker.MAX_ATTEMPTS):
+    for _ in range(worker.MAX_DEATHS):
         chunks.held(chunks.claim()).update(free_at=timezone.now())
     worker.work()
-    assert "The worker died each time" in jobs.status(study).error
+    assert "Workers died 10 times" in jobs.status(study).error
 
 
-@pytest.mark.parametrize(("failures", "error"), [(2, ""), (3, "ran out of memory")])
-def test_running_out_of_memory_is_retried_then_reported(study, monkeypatch, failures, error):
-    left, extract = [MemoryError()] * failures, Extractor.extract
+@pytest.mark.parametrize(
+    ("faults", "error"),
+    [
+        ([MemoryError()] * 2, ""),
+        ([MemoryError()] * 3, "Stopped after 3 tries. The worker ran out of memory."),
+        ([OSError(errno.ENOSPC, "No space left"), OperationalError("server closed the connection")] * 6, ""),
+    ],
+)
+def test_faults_are_retried_and_outages_never_count(study, monkeypatch, faults, error):
+    left, extract = list(faults), Extractor.extract
 
-    def cramped(*arguments):
+    def faulty(*arguments):
         if left and Feature.objects.count() == 16:
             raise left.pop()
         return extract(*arguments)
 
-    monkeypatch.setattr(Extractor, "extract", cramped)
+    monkeypatch.setattr(Extractor, "extract", faulty)
+    monkeypatch.setattr(chunks, "PAUSE", timedelta())
     status = score(study)
     assert (status.finished, status.done) == ((False, 16) if error else (True, 40))
     assert error in status.error
+
+
+def test_a_chunk_that_failed_waits_before_its_next_try(study, monkeypatch):
+    monkeypatch.setattr(Extractor, "extract", lambda *_: 1 / 0)
+    monkeypatch.setattr(chunks, "PAUSE", timedelta(hours=1))
+    assert score(study).notes == ["Trying again. The worker's log has the details of this ZeroDivisionError."]
+    assert set(Chunk.objects.filter(kind="features").values_list("attempts", flat=True)) == {1}
 
 
 def test_cancelling_keeps_what_was_done(study, extracted):
