@@ -14,6 +14,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
+PAIRLAB = str(Path(sys.executable).with_name("pairlab"))
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -69,6 +73,23 @@ class Redis(Service):
         self.url = f"redis://127.0.0.1:{port}/0"
 
 
+class S3(Service):
+    """rclone's S3 server, which checks signatures, over a folder."""
+
+    def __init__(self, folder):
+        port = free_port()
+        (folder / "photos").mkdir(parents=True)
+        super().__init__(["rclone", "serve", "s3", folder, f"--addr=127.0.0.1:{port}", "--auth-key=key,secret"], port)
+        self.environment = {
+            "PAIRLAB_S3_BUCKET": "photos",
+            "PAIRLAB_S3_ENDPOINT": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "key",
+            "AWS_SECRET_ACCESS_KEY": "secret",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
 def postgres_programs():
     """Debian keeps them off PATH."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
@@ -98,6 +119,15 @@ class Postgres(Service):
         command = [self.programs / "postgres", "-D", self.folder, "-h", "127.0.0.1", "-p", str(port), "-k", ""]
         super().__init__([*command, *(f"--{setting}" for setting in settings)], port, **options)
         self.url = f"postgres://pairlab@127.0.0.1:{port}/postgres"
+
+    def kill(self):
+        """Its children lead sessions of their own, and would otherwise keep the next one from starting."""
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(self.process.pid).children()
+            super().kill()
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
 
     def ready(self):
         check = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "pairlab"]

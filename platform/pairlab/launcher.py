@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.management import call_command
 from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
 from pairlab.children import Child
 from pairlab.roles import ROLES
@@ -68,6 +69,8 @@ class Site:
         # Every task is safe to cut short, and waiting for a long one would keep the user waiting too.
         for child in self._children:
             child.kill()
+        if self._children:
+            self._port_lock.release()
         self._lock.release()
 
     def _take_over(self) -> None:
@@ -94,7 +97,11 @@ class Site:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         for port in [self.port] if self.port is not None else [last or USUAL_PORT, 0]:
             with suppress(OSError, OverflowError), socket.create_server((self.host, port), family=family) as probe:
-                return probe.getsockname()[1]
+                # Until the server binds it, another data folder's launcher would find the same port free.
+                found = probe.getsockname()[1]
+                self._port_lock = FileLock(user_cache_path("pairlab") / f"port-{found}.lock", thread_local=False)
+                self._port_lock.acquire(blocking=False)
+                return found
         raise Refusal(f"Pairlab cannot listen on {self.host}, port {self.port}. Is another program using it?")
 
     def _reset_broker(self) -> None:

@@ -46,9 +46,12 @@ def write_backup(path: Path, site_id: str) -> None:
             archive.write(snapshot, DATABASE, ZIP_DEFLATED, compresslevel=1)
             for name in _stored_files():
                 # A file may have been deleted since it was listed.
-                with suppress(FileNotFoundError), default_storage.open(name) as stored:
-                    with archive.open(FILES + name, "w", force_zip64=True) as entry:
-                        shutil.copyfileobj(stored, entry)
+                with (
+                    suppress(FileNotFoundError),
+                    default_storage.open(name) as stored,
+                    archive.open(FILES + name, "w", force_zip64=True) as entry,
+                ):
+                    shutil.copyfileobj(stored, entry)
         unfinished.replace(path)
 
 

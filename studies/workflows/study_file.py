@@ -132,7 +132,7 @@ def _check_keys(table: dict[str, Any], allowed: Collection[str], where: str) -> 
 
 
 def _check_kind(label: str, value: object, kind: type) -> None:
-    if type(value) is not kind and (kind, type(value)) != (float, int):
+    if (type(value) is not kind and (kind, type(value)) != (float, int)) or value != value:  # TOML allows nan
         raise Refusal(f"{label} should be {KINDS[kind]}, not {value!r}.")
 
 
@@ -141,7 +141,7 @@ def _setting(section: str, name: str, value: Any) -> Any:
     field: Any = Study._meta.get_field(name)
     if name in LIST_SEPARATORS and isinstance(value, list):
         value = LIST_SEPARATORS[name].join(map(str, value))
-    _check_kind(section + name, value, type(field.to_python(field.get_default())))
+    _check_kind(section + name, value, str if field.choices else type(field.to_python(field.get_default())))
     try:
         return field.clean(value.strip() if isinstance(value, str) else value, None)
     except ValidationError as error:
