@@ -9,7 +9,7 @@ from django.db.models import F
 from studies.errors import Refusal
 from studies.models import Batch, Place
 from studies.recruiting.budget import reserve, room
-from studies.recruiting.market import Declined, Market, Posting
+from studies.recruiting.market import Declined, Market, Posting, Submission
 
 
 class Aim(Enum):
@@ -100,15 +100,28 @@ def _steer(market: Market, batch: Batch, aim: Aim) -> Posting:
     return posting
 
 
+def _unlisted(market: Market, place: Place) -> Submission:
+    """Ask after a held place that has dropped off the list, so that the study does not wait for it for ever."""
+    try:
+        status = market.status(place)
+    except Declined:
+        status = Place.Status.RETURNED
+    return Submission(place.remote_id, place.worker_id, status)
+
+
 def collect(market: Market, batch: Batch) -> None:
     known = {place.remote_id: place for place in batch.places.all()}
-    changed = {
-        one.remote_id: Place(batch=batch, **one._asdict())
-        for one in market.submissions(batch)
-        if not (place := known.get(one.remote_id)) or (place.status, place.worker_id) != (one.status, one.worker_id)
-    }
+    listed = {one.remote_id: one for one in market.submissions(batch)}
+    for key, place in known.items():
+        if place.status == Place.Status.ACTIVE and key not in listed:
+            listed[key] = _unlisted(market, place)
+    changed = [
+        Place(batch=batch, **one._asdict())
+        for key, one in listed.items()
+        if key not in known or (known[key].status, known[key].worker_id) != (one.status, one.worker_id)
+    ]
     Place.objects.bulk_create(
-        changed.values(), update_conflicts=True, unique_fields=["remote_id", "batch"],
+        changed, update_conflicts=True, unique_fields=["remote_id", "batch"],
         update_fields=["worker_id", "status", "receipt"],
     )  # fmt: skip
 

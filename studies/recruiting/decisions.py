@@ -30,7 +30,7 @@ def choices(payment: Payment) -> list[str]:
         "reject": reward and (owed or payment.state == State.HELD) and (submitted or not on_market),
         "compensate": payment.state == State.STRANDED,
         "mark_paid": payment.state in (State.STRANDED, State.UNKNOWN, State.SENT) or (owed and not on_market),
-        "send_again": payment.state == State.UNKNOWN and not reward,
+        "send_again": payment.state == State.UNKNOWN and not (reward and on_market),
         "cancel": owed and payment.kind == Kind.BONUS and payment.seen_before is None,
     }
     return [act for act, possible in allowed.items() if possible]

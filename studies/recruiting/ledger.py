@@ -9,7 +9,6 @@ from django.utils import timezone
 from studies.models import Payment, Place, Recruitment, Sitting
 from studies.recruiting.budget import room
 from studies.recruiting.links import OpenLink, personal_code
-from studies.recruiting.market import Market
 from studies.recruiting.route import Route, allowed_minutes
 
 State, Status = Payment.State, Place.Status
@@ -21,7 +20,7 @@ def _reward(recruitment: Recruitment, **fields: object) -> Payment:
     return Payment(recruitment=recruitment, amount=recruitment.reward, fee=fee, **fields)
 
 
-def unrecorded(recruitment: Recruitment) -> list[Sitting]:
+def _unrecorded(recruitment: Recruitment) -> list[Sitting]:
     finished = recruitment.sittings.filter(finished_at__isnull=False, payment=None)
     return list(finished.select_related("participant").order_by("finished_at"))
 
@@ -33,7 +32,7 @@ def _record_link(link: OpenLink) -> None:
     allowed = timedelta(minutes=allowed_minutes(recruitment))
     with transaction.atomic():
         left, payments = room(recruitment), []
-        for sitting in unrecorded(recruitment):
+        for sitting in _unrecorded(recruitment):
             worker = personal_code(sitting.pk) if link.anonymous else sitting.participant.worker_id
             payments.append(payment := _reward(recruitment, sitting=sitting, worker_id=worker))
             if sitting.finished_at and sitting.finished_at > sitting.consented_at + allowed:
@@ -53,22 +52,17 @@ def _follow(payment: Payment, place: Place) -> None:
             payment.move(State.REJECTED, note="")
     elif place.status in (Status.RETURNED, Status.TIMED_OUT):
         if payment.state != State.STRANDED:
-            to = State.STRANDED if payment.sitting_id and payment.state != State.REJECTING else State.CANCELLED
+            deserved = payment.sitting_id and payment.state not in (State.REJECTING, State.REJECTED)
+            to = State.STRANDED if deserved else State.CANCELLED
             payment.move(to, note=f"The marketplace has the place as {place.status}.")
     elif payment.state == State.STRANDED:
         payment.move(State.OWED, note="")
 
 
-def _record_market(market: Market) -> list[Sitting]:
+def _match(market: Route, collected: bool) -> dict[Sitting, bool]:
+    """A place pays for a sitting only if the marketplace names the same worker."""
     recruitment = market.recruitment
-    rewards = recruitment.payments.filter(kind=Payment.Kind.REWARD)
     places = Place.objects.filter(batch__recruitment=recruitment)
-    Payment.objects.bulk_create(
-        _reward(recruitment, sitting=sitting, worker_id=sitting.participant.worker_id)
-        for sitting in unrecorded(recruitment)
-    )
-
-    # A place pays for a sitting only if the marketplace names the same worker.
     spoken_for = recruitment.payments.filter(sitting__isnull=False, place__isnull=False).values("place")
     by_claim = {
         (place.worker_id, claim): place
@@ -77,37 +71,37 @@ def _record_market(market: Market) -> list[Sitting]:
     }
     overdue = timezone.now() - timedelta(minutes=allowed_minutes(recruitment))
     all_ended = not recruitment.batches.filter(ended=False).exists()
-    unconfirmed, matched = [], set()
-    for payment in rewards.filter(place=None, state__in=UNSENT).select_related("sitting").order_by("pk"):
+    waiting = recruitment.payments.filter(kind=Payment.Kind.REWARD, place=None, state__in=UNSENT)
+    verdicts, matched = {}, set()
+    for payment in waiting.select_related("sitting").order_by("pk"):
         if not (sitting := payment.sitting):
             continue
         worker = payment.worker_id
         place = by_claim.get((worker, f"sitting {sitting.pk}")) or by_claim.get((worker, sitting.place_id))
         if place and place.pk not in matched:
             matched.add(place.pk)
+            if payment.state == State.STRANDED:
+                verdicts[sitting] = True
             _attach(payment, place)
-        elif payment.state == State.OWED:
+        elif payment.state == State.OWED and collected:
             anothers = places.filter(remote_id=sitting.place_id).exclude(worker_id=worker).exists()
             if anothers or all_ended or sitting.active_at < overdue:
                 whom = "someone else" if anothers else "no submission from this person"
                 if payment.move(State.STRANDED, note=f"{market.site} names {whom} for the place."):
-                    unconfirmed.append(sitting)
+                    verdicts[sitting] = False
+    return verdicts
 
+
+def _hold_unclaimed(recruitment: Recruitment) -> None:
     # A place handed in after its compensation went out needs a decision. Before, the reward takes over.
     unsent = Q(kind=Payment.Kind.COMPENSATION, state=State.OWED, seen_before=None)
     claims = recruitment.payments.filter(Q(kind=Payment.Kind.REWARD) | unsent).exclude(place=None)
-    unclaimed = places.filter(status__in=Place.HANDED_IN).exclude(pk__in=claims.values("place"))
+    handed_in = Place.objects.filter(batch__recruitment=recruitment, status__in=Place.HANDED_IN)
+    note = "Handed in, but with no finished sitting left to pay for."
     Payment.objects.bulk_create(
-        _reward(
-            recruitment, place=place, worker_id=place.worker_id, state=State.HELD,
-            note="Handed in, but with no finished sitting left to pay for.",
-        )
-        for place in unclaimed
-    )  # fmt: skip
-    open_rewards = rewards.exclude(Q(state__in=(State.CONFIRMED, State.CANCELLED)) | Q(place=None))
-    for payment in open_rewards.select_related("place"):
-        _follow(payment, payment.place)  # type: ignore[arg-type]
-    return unconfirmed
+        _reward(recruitment, place=place, worker_id=place.worker_id, state=State.HELD, note=note)
+        for place in handed_in.exclude(pk__in=claims.values("place"))
+    )
 
 
 @transaction.atomic
@@ -121,10 +115,23 @@ def _attach(payment: Payment, place: Place) -> None:
         earlier.move(to, sitting_id=payment.sitting_id, note="")
 
 
-def reconcile(route: Route) -> list[Sitting]:
-    """Bring the ledger up to date. Returns the finished sittings newly found to have no confirmed place."""
-    if isinstance(route, Market):
-        return _record_market(route)
-    assert isinstance(route, OpenLink)
-    _record_link(route)
-    return []
+def reconcile(route: Route, collected: bool) -> dict[Sitting, bool]:
+    """Bring the ledger up to date. Returns the sittings newly found unconfirmed (False) or confirmed after all.
+
+    A missing submission means something only if the marketplace's have just been `collected`.
+    """
+    recruitment = route.recruitment
+    if isinstance(route, OpenLink):
+        _record_link(route)
+        return {}
+    Payment.objects.bulk_create(
+        _reward(recruitment, sitting=sitting, worker_id=sitting.participant.worker_id)
+        for sitting in _unrecorded(recruitment)
+    )
+    verdicts = _match(route, collected)
+    _hold_unclaimed(recruitment)
+    rewards = recruitment.payments.filter(kind=Payment.Kind.REWARD).select_related("place")
+    for payment in rewards.exclude(state__in=(State.CONFIRMED, State.CANCELLED)):
+        if payment.place:
+            _follow(payment, payment.place)
+    return verdicts

@@ -9,6 +9,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from defusedxml import ElementTree
+from django.conf import settings
 
 from studies.rehearsal.stand_in import Record, Reply, Request, StandIn
 
@@ -129,8 +130,8 @@ class RequesterApi(StandIn):
         self._check_token(asked, "HitAlreadyExists")
         self._get("HITType", asked["HITTypeId"])
         url = ElementTree.fromstring(asked["Question"]).findtext("{*}ExternalURL")
-        # MTurk wants HTTPS. The stand-in also takes loopback, where rehearsals run.
-        if not re.match(r"https://|http://(127\.0\.0\.1|localhost)[:/]", url or ""):
+        # MTurk wants HTTPS. The stand-in also takes the site's own address, where rehearsals run.
+        if not (url or "").startswith(("https://", f"{settings.PAIRLAB_LOCAL_URL}/")):
             raise RequestError("XMLParseError", "The question needs an ExternalURL that uses HTTPS.")
         kept: dict[str, Any] = {
             key: asked[key] for key in ("HITTypeId", "Question", "RequesterAnnotation") if key in asked

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from studies.errors import Refusal
-from studies.models import Action, Payment, Place, Recruitment, Sitting, Study
+from studies.models import ZERO, Action, Payment, Place, Recruitment, Sitting, Study
 from studies.participation import dealing, seats
 from studies.recruiting import batches, ledger, payments, route_of
 from studies.recruiting.batches import Aim
@@ -18,6 +19,7 @@ from studies.recruiting.market import Lost, Market, Unavailable
 
 logger = logging.getLogger(__name__)
 SLOW_POLL = timedelta(minutes=1)
+UNCONFIRMED = "unconfirmed"
 LOST_IN_AN_OUTAGE = 3
 LATE_FINISHERS = timedelta(days=30)
 
@@ -59,9 +61,15 @@ class Sync:
             with self.step():
                 batches.tend(market, batch, aim)
 
-    def reconcile(self) -> None:
-        for sitting in ledger.reconcile(self.route):
-            seats.add_flag(sitting, "unconfirmed")
+    @transaction.atomic
+    def reconcile(self, collected: bool = False) -> None:
+        for sitting, confirmed in ledger.reconcile(self.route, collected).items():
+            if not confirmed:
+                seats.add_flag(sitting, UNCONFIRMED)
+            else:
+                sitting.refresh_from_db(from_queryset=Sitting.objects.select_for_update(no_key=True))
+                sitting.flags = [flag for flag in sitting.flags if flag != UNCONFIRMED]
+                sitting.save(update_fields=["flags"])
 
     def pay(self, market: Market) -> None:
         started, due = timezone.now(), list(payments.due(self.recruitment))
@@ -71,7 +79,7 @@ class Sync:
                     payments.pay(market, payment)
         finally:
             if sent := [one.amount for one in due if one.sent_at and one.sent_at >= started]:
-                total = self.recruitment.money(sum(sent))  # type: ignore[arg-type]
+                total = self.recruitment.money(sum(sent, ZERO))
                 Action.log("payment", self.study, f"Sent {len(sent)} to {market.site}, {total} in all")
         if decided := [one.place.batch_id for one in due if one.place and one.kind == Payment.Kind.REWARD]:
             self.tend(market, Q(pk__in=set(decided)))
@@ -79,7 +87,7 @@ class Sync:
 
     def trade(self, market: Market) -> None:
         self.tend(market, Q(ended=False) | Q(places__status=Place.Status.SUBMITTED))
-        self.reconcile()
+        self.reconcile(collected=not self.lost)
         if self.aim() is Aim.RECRUIT:
             market.keep_out()
             sizes = dict(self.recruitment.batches.values_list("pk", "size"))
@@ -98,7 +106,7 @@ class Sync:
                 self.tend(market, Q(ended=False))
         except Refusal as refusal:
             self.errors.append(str(refusal))
-        self.reconcile()
+        self.reconcile(collected=not self.errors)
 
         over = recruitment.retired or self.study.state == Study.State.CLOSED
         waiting = market and (

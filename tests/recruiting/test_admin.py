@@ -142,6 +142,7 @@ def test_only_owners_spend_or_see_ids_and_only_in_their_own_team(mturk):
     other = LinkWorld("link", mturk.http)
     other.dataset.team = Team.objects.create(name="Another lab")
     other.dataset.save()
+    other.ready()
     theirs, outsider = other.ready(), member(Role.OWNER, other.dataset.team)
     assert outsider.post(at("decide", theirs, payment, "reject"), {"reason": REASON}).status_code == 404
     assert outsider.post(at("route", theirs, mturk.recruitment.pk), {"budget": 99}).status_code == 404

@@ -133,3 +133,14 @@ def test_settings_survive_a_trip_through_a_study_file(world):
     assert (options["minutes"], options.get("route", "link")) == (7, world.route)
     assert recruiting.options_of(recruiting.configure(study, options)) == options
     assert study.recruitments.count() == 1
+
+
+def test_an_unknown_payment_on_a_link_is_settled_by_the_researcher(http):
+    world = LinkWorld("connect", http)
+    world.launch()
+    paid, unpaid = world.work(), world.work()
+    world.sync()
+    Payment.objects.update(state="unknown")  # As a restored backup leaves them.
+    pay.decide(world.payment(paid), "mark_paid")
+    pay.decide(world.payment(unpaid), "send_again")
+    assert (world.times_paid(paid), world.times_paid(unpaid), world.states()) == (0, 1, {"confirmed": 2})

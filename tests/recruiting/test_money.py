@@ -17,6 +17,7 @@ from studies.errors import Refusal
 from studies.models import Account, Action, Batch, Recruitment, Sitting, Study
 from studies.participation import seats
 from studies.recruiting import lists
+from studies.recruiting.accounts import AccountForm
 from studies.recruiting.credentials import seal
 from studies.rehearsal.participants import Refused
 from studies.workflows import launch, pay, recruit, study_file
@@ -324,6 +325,9 @@ def test_a_changed_secret_key_asks_for_the_credentials_again(market, settings):
     settings.SECRET_KEY = "another-key"
     with pytest.raises(Refusal, match=r"enter the credentials of .* again"):
         launch.quote(study)
+    entered = {**vars(market.account), "key_id": MTURK_KEY, "secret": TOKEN}
+    form = AccountForm(market.account.team, entered)
+    assert (form.is_valid(), form.save(), launch.quote(study).participants) == (True, market.account, 2)
 
 
 EVENTS = ["arrive", "arrive", "finish", "finish", "hand_in", "hand_in", "time_out", "exclude", "bonus", "fault", "sync"]

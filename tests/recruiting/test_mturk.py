@@ -1,3 +1,4 @@
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -93,6 +94,19 @@ def test_a_worker_who_accepts_another_hit_before_any_sync_cannot_hand_in_the_sam
     task = mturk.work()
     with pytest.raises(Refused, match="already taken part"):
         mturk.arrive(task.worker)
+
+
+def test_an_outage_strands_nobody_and_a_late_submission_clears_the_flag(mturk):
+    mturk.launch()
+    task = mturk.finish()
+    Sitting.objects.update(active_at=mturk.study.created_at - timedelta(hours=1))
+    mturk.server.spoil("GetHIT", "fail")
+    mturk.sync()
+    assert mturk.payment(task).state == "owed"
+    mturk.sync()
+    assert (mturk.payment(task).state, Sitting.objects.get().flags) == ("stranded", ["unconfirmed"])
+    mturk.hand_in(task)
+    assert (mturk.times_paid(task), Sitting.objects.get().flags) == (1, [])
 
 
 def test_someone_with_no_assignment_can_only_be_compensated_by_hand(mturk):

@@ -145,3 +145,9 @@ def test_a_rejection_does_not_leave_a_closed_study_recruiting(prolific):
     assert study.state == "closed"
     pay.decide(prolific.payment(task), "reject", reason=REASON, category="LOW_EFFORT")
     assert (prolific.with_status("rejected"), prolific.accept("ANEXT")) == ([task.worker], None)
+
+
+def test_a_reservation_that_vanishes_does_not_hold_the_study_open(prolific):
+    study = prolific.launch(seats=1)
+    del prolific.server.tables["submission"][prolific.submission(prolific.arrive().link)["id"]]
+    assert (prolific.times_paid(prolific.work()), study.state) == (1, "closed")
