@@ -12,7 +12,6 @@ import io
 import json
 import math
 import os
-import resource
 import statistics
 import tempfile
 import time
@@ -175,7 +174,6 @@ def importing(options: argparse.Namespace) -> dict[str, object]:
     seconds = time.perf_counter() - started
     assert dataset.photos.count() == count
     found = {"photos": count, "archive_mb": archive.stat().st_size >> 20, "import_seconds": round(seconds, 2)}
-    found["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     if options.baseline:
         started = time.perf_counter()
         plain_script(archive, Path(scratch.name, "plain"))

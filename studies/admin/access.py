@@ -87,9 +87,9 @@ def page(request: HttpRequest, template: str, title: str, **context: Any) -> Tem
     return TemplateResponse(request, template, site.each_context(request) | rights | {"title": title} | context)
 
 
-def posted(request: HttpRequest) -> tuple[Any, ...]:
-    """A form's arguments: none unless the request is a POST."""
-    return (request.POST, request.FILES) if request.method == "POST" else ()
+def posted(request: HttpRequest) -> tuple[Any, Any]:
+    """A form's data and files: none unless the request is a POST."""
+    return (request.POST, request.FILES) if request.method == "POST" else (None, None)
 
 
 def download(

@@ -70,9 +70,9 @@ class ReadingForm(forms.Form):
         "weight": {"kg": "kilograms", "lb": "pounds", "st": "stones, as a decimal"},
     }
 
-    def __init__(self, dataset: Dataset, *args: Any) -> None:
+    def __init__(self, dataset: Dataset, data: Any = None) -> None:
         chosen = {"table": dataset.upload.get("table"), "trait": dataset.trait_label} | dataset.options
-        super().__init__(*args, initial=chosen)
+        super().__init__(data, initial=chosen)
         self._choose("table", "Table", {name: name for name in dataset.upload.get("tables", [])})
         self.fields["trait"] = forms.CharField(label="What people will judge", max_length=100)
         for role, label in self.ROLES.items():
@@ -95,8 +95,8 @@ class DetailsForm(forms.ModelForm):
         fields = ["name", "basis", "measurement", "guardian_consent", "drawn"]
         widgets = {"basis": forms.Textarea({"rows": 3})}
 
-    def __init__(self, *args: Any, instance: Dataset) -> None:
-        super().__init__(*args, instance=instance)
+    def __init__(self, data: Any = None, files: Any = None, *, instance: Dataset) -> None:
+        super().__init__(data, files, instance=instance)
         self.fields["measurement"].widget.choices = [("", "Not stated yet"), *Dataset.Measurement.choices]
         if not instance.summary.get("minors"):
             del self.fields["guardian_consent"]

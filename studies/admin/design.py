@@ -50,7 +50,7 @@ class SettingsForm(forms.ModelForm):
             field.disabled = not (editor and editing.may_change(study, name))
             field.help_text = HELP.get(name, field.help_text)
         # The standard texts are shown for editing, and stay standard unless they are edited.
-        self.initial |= vars(texts_of(study))
+        self.initial.update(vars(texts_of(study)))
 
     def _offer(self, name: str, choices: dict[str, str]) -> None:
         if name in self.fields:
@@ -158,10 +158,15 @@ def _browse(request: HttpRequest, study: Study) -> dict[str, Any]:
     scored = study.pairs.filter(kind=Pair.Kind.SCORED)
     total = scored.order_by("-number").values_list("number", flat=True).first() or 0
     firsts = scored.filter(number__in=range(1, total + 1, study.per_cell)).order_by("number")
-    cells = {str(pair.number): f"{pair.category}, {bin_label(pair.bin_low, pair.bin_high)}" for pair in firsts}
+    cells = {
+        str(number): f"{category}, {bin_label(edges)}"
+        for number, category, *edges in firsts.values_list("number", "category", "bin_low", "bin_high")
+    }
     chosen = request.GET.get("cell", "")
     numbers = range(int(chosen), int(chosen) + study.per_cell) if chosen in cells else range(1, total + 1)
     found = Paginator(numbers, 24).get_page(request.GET.get("page"))
     shown = scored.filter(number__in=list(found)).select_related("photo_a", "photo_b").order_by("number")
-    crop = study.crop if crops.status(study.dataset, study.crop).finished else ""
+    digests = {photo.digest for pair in shown for photo in (pair.photo_a, pair.photo_b)}
+    cropped = study.dataset.face_counts.filter(crop=study.crop, digest__in=digests)
+    crop = study.crop if study.crop == Study.Crop.WHOLE or cropped.count() == len(digests) else ""
     return {"total": total, "choices": cells, "pages": found, "pairs": shown, "crop": crop}

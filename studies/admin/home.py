@@ -91,7 +91,7 @@ def copy(request: HttpRequest, study: Study) -> HttpResponseBase:
 
 @study_view()
 def as_file(request: HttpRequest, study: Study) -> HttpResponseBase:
-    return download(request, study, f"{slugify(study) or 'study'}.toml", study_file.dump(study).encode())
+    return download(request, study, f"{slugify(str(study)) or 'study'}.toml", study_file.dump(study).encode())
 
 
 def _begin(study: Study) -> HttpResponseBase:

@@ -13,13 +13,15 @@ from studies import recruiting
 from studies.admin.access import address_of, back, page, study_view
 from studies.admin.grids import cell_grid
 from studies.errors import Refusal
-from studies.models import Action, Job, Recruitment, Role, Study
+from studies.models import Action, Job, Payment, Recruitment, Role, Study
 from studies.participation.progress import by_cell, by_flag, progress
 from studies.participation.quality import FLAGS
 from studies.scoring import jobs as scoring
 from studies.views import task
 from studies.workflows import editing, jobs, launch
 from studies.workflows.rehearse import rehearsal_of
+
+NEED_A_PERSON = [Payment.State.UNKNOWN, Payment.State.STRANDED, Payment.State.HELD]
 
 
 @study_view()
@@ -93,6 +95,7 @@ def _collection(study: Study, route: Recruitment) -> dict[str, Any]:
         "grid": cell_grid((*cell, {"wanted": wanted, "got": got}) for *cell, wanted, got in by_cell(study)),
         "flags": [(FLAGS.get(flag, flag), count) for flag, count in by_flag(study).items()],
         "spending": recruiting.spending(study),
+        "to_decide": route.payments.filter(state__in=NEED_A_PERSON).count(),
         "public": bool(settings.PAIRLAB_PUBLIC_URL),
         "link": recruiting.route_of(route).entry_url(),
     }

@@ -65,9 +65,8 @@ def member(request: HttpRequest, team: Team, member_id: int) -> HttpResponseBase
 
 @team_view()
 def log(request: HttpRequest, team: Team) -> HttpResponseBase:
-    actions = team.actions.order_by("-pk")
-    if kind := request.GET.get("kind"):
+    actions, kinds = team.actions.order_by("-pk"), ["launch", "payment", "export", "erasure"]
+    if (kind := request.GET.get("kind")) in kinds:
         actions = actions.filter(kind=kind)
     found = Paginator(actions, 100).get_page(request.GET.get("page"))
-    kinds = ["launch", "payment", "export", "erasure"]
     return page(request, "admin/team/log.html", f"Log of {team}", team=team, actions=found, kinds=kinds)

@@ -13,6 +13,12 @@ from studies.errors import Refusal
 
 MAX_ITEMS = 500_000
 ITEM_COLUMNS = ("file", "name", "image", "item", "filename", "file name", "file_name", "photo", "path")
+USUAL_NAMES = {
+    "person": r"(person|subject|participant)[ _.-]?(id)?",
+    "split": r"split|is[ _.-]?train(ing)?",
+    "gender": "gender",
+}
+SUMMING_UP = "(grand )?(totals?|sum|mean|average|median|sd):?"
 CONSECUTIVE_ROWS = "consecutive-rows"
 NONE = "none"
 POSSIBLE = {"bmi": (8, 200), "age": (0, 125), "height": (0.4, 2.8), "weight": (2, 700)}
@@ -87,15 +93,14 @@ def read_table(path: Path, *, trait: str = "bmi", **options: str) -> Table:
     values, reasons, used = _values(sheet, header_name(trait), named, notes)
     usual_items = (name for name in ITEM_COLUMNS if name in sheet and name not in used.values())
     used["item"] = require(sheet, named.item or next(usual_items, "file"))
-    for role, usual in {
-        "person": ["person"],
-        "split": ["split", "is_training"],
-        "gender": ["gender"],
-    }.items():
+    for role, spellings in USUAL_NAMES.items():
+        found = [name for name in sheet if re.fullmatch(spellings, name) and name not in used.values()]
         if (choice := getattr(named, role)) not in ("", NONE, CONSECUTIVE_ROWS):
             used[role] = require(sheet, choice)
-        elif not choice and (found := [name for name in usual if name in sheet and name not in used.values()]):
-            used[role] = found[0]
+        elif found and not choice:
+            used[role] = role if role in found else found[0]
+    last = sheet[used["item"]].tail(5)
+    reasons |= dict.fromkeys(last.index[last.str.fullmatch(SUMMING_UP, case=False)], "it sums up the other rows")
 
     kept = sheet.drop(list(reasons))
     rows = pd.DataFrame({"item": sheet[used["item"]], "person": sheet[used["item"]], "value": values, "split": ""})

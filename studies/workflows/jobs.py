@@ -1,13 +1,14 @@
 """Long work for the admin. Its state is in the database; a message only wakes a worker."""
 
+import errno
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from django.db import DatabaseError, connection, transaction
+from django.db import Error, InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -52,7 +53,7 @@ def require_idle(subject: Study | Dataset, *kinds: str) -> None:
 
 
 def run(job_id: int) -> None:
-    claim = {"state": State.RUNNING, "attempt": F("attempt") + 1, "alive_at": timezone.now()}
+    claim = {"state": State.RUNNING, "attempt": F("attempt") + 1, "alive_at": timezone.now(), "error": ""}
     claimed = Job.objects.filter(pk=job_id, state=State.WAITING).update(**claim)
     job = Job.objects.filter(pk=job_id).first()
     if not claimed or not job:
@@ -67,9 +68,16 @@ def run(job_id: int) -> None:
         outcome = {"state": State.FAILED, "error": str(refusal)}
     except Exception as error:
         log.exception("Job %s failed", job_id)
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
-        outcome = {"state": State.FAILED, "error": f"Something went wrong ({cause}). The server's log has details."}
+        outcome = _after_crash(error)
     mine.update(alive_at=timezone.now(), **outcome)
+
+
+def _after_crash(error: Exception) -> dict[str, Any]:
+    if isinstance(error, (OperationalError, InterfaceError)) or getattr(error, "errno", None) == errno.ENOSPC:
+        # It stays open for the sweep, and this attempt is not held against it.
+        return {"attempt": F("attempt") - 1, "error": "The disk was full or the database was away. It will try again."}
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+    return {"state": State.FAILED, "error": f"Something went wrong ({cause}). The server's log has details."}
 
 
 def resume_stale() -> None:
@@ -104,8 +112,10 @@ def _heartbeat(job: QuerySet[Job]) -> Iterator[Progress]:
 
     def beat() -> None:
         while not finished.wait(HEARTBEAT_SECONDS):
-            with suppress(DatabaseError):
+            try:
                 job.update(alive_at=timezone.now(), **counts)
+            except Error:
+                connection.close()  # The next beat connects afresh.
         connection.close()
 
     thread = threading.Thread(target=beat, daemon=True)

@@ -18,7 +18,9 @@ from playwright.sync_api import expect
 
 from studies.rehearsal.faces import draw_dataset
 
-PATIENCE_MS = int(os.environ.get("P", 120_000))
+PATIENCE_MS = 120_000
+# To preload style sheets, axe would add inline ones, which the site's policy blocks.
+AXE = {"preload": False, "resultTypes": ["violations"]}
 
 
 @pytest.fixture
@@ -62,6 +64,7 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     context.set_default_timeout(PATIENCE_MS)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
+    context.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("response", lambda reply: reply.status >= 400 and faults.append(reply.url))
     page.on("dialog", lambda dialog: dialog.accept())
 
@@ -71,10 +74,10 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     def see(text, screen):
         expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
         page.wait_for_load_state()
-        faults.extend((screen, fault["id"]) for fault in Axe().run(page).response["violations"])
+        faults.extend((screen, fault["id"]) for fault in Axe().run(page, options=AXE).response["violations"])
         if folder := os.environ.get("PAIRLAB_SCREENSHOTS"):
             page.wait_for_timeout(500)  # For the photos, which load lazily.
-            page.screenshot(path=Path(folder, f"{screen}.png"), full_page=True)
+            page.screenshot(path=Path(folder, f"{screen}.png"), full_page=True, caret="initial")
 
     page.goto(address)
     see("Password", "login")
@@ -132,6 +135,10 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     expect(page.get_by_text("A model that has not finished")).to_be_hidden(timeout=PATIENCE_MS)
     press("Write the report")
     see("Downloads", "report")
+    with context.expect_page() as opened:
+        press("Read the report")
+    expect(opened.value.get_by_role("heading", name="Who is heavier?")).to_be_visible(timeout=PATIENCE_MS)
+    opened.value.close()
     with page.expect_download() as rehearsed:
         press("everything.zip")
     assert rehearsed.value.suggested_filename == "simulated-everything.zip"
@@ -156,12 +163,14 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
 
     press("Studies")
     see("Read the report", "home")
+    press("Change password")
+    see("Old password", "password")
     press("Teams")
     press("My lab")
     see("Add someone", "team")
     press("Log")
     see("drawn-faces-report.html", "log")
-    assert faults == []
+    assert not faults, "\n".join(map(str, faults))
 
 
 def answer_a_block(task, press):

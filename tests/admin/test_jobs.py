@@ -1,6 +1,9 @@
+import errno
 import time
+from unittest.mock import Mock
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from studies.models import Job
@@ -61,3 +64,16 @@ def test_progress_reaches_the_database_while_a_job_runs(study, monkeypatch):
     monkeypatch.setitem(jobs.WORK, Job.Kind.PLAN, wait_to_see)
     jobs.run(Job.objects.create(kind=Job.Kind.PLAN, study=study, dataset=study.dataset).pk)
     assert Job.objects.get().result == {"state": "running", "done": 3, "total": 10}
+
+
+@pytest.mark.parametrize("outage", [OSError(errno.ENOSPC, "No space left"), OperationalError("connection lost")])
+def test_a_job_outlasts_any_number_of_outages(study, monkeypatch, outage):
+    job = jobs.start(Job.Kind.PREPARE, study)
+    with monkeypatch.context() as patch:
+        patch.setitem(jobs.WORK, Job.Kind.PREPARE, Mock(side_effect=outage))
+        for _ in range(jobs.MAX_ATTEMPTS + 1):
+            work()
+            fall_silent(job)
+            jobs.resume_stale()
+    work()
+    assert Job.objects.values_list("state", "error").get() == ("done", "")

@@ -1,4 +1,6 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from studies.errors import Refusal
 from studies.models import Action, Study
@@ -139,3 +141,17 @@ def test_the_design_recommended_for_a_wanted_precision_can_be_adopted(owner, dat
     owner.post(url("plan", study), {"adopt": ""})
     assert Study.objects.values("per_cell", "answers_per_pair").get() == recommended
     assert recommended["per_cell"] * recommended["answers_per_pair"] < 100
+
+
+def test_no_page_makes_more_queries_for_more_rows(owner, dataset):
+    def queries(study):
+        found = {}
+        for name in ("study", "pairs", "settings", "models", "report", "dataset", "index", "datasets"):
+            subjects = {"dataset": [study.dataset], "index": [], "datasets": []}.get(name, [study])
+            with CaptureQueriesContext(connection) as made:
+                owner.get(url(name, *subjects))
+            found[name] = len(made)
+        return found
+
+    few = queries(launched_study(dataset, per_cell=1))
+    assert queries(launched_study(make_dataset(200, pictures=None, team=dataset.team), per_cell=30)) == few

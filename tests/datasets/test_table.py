@@ -145,3 +145,9 @@ def test_consecutive_rows_are_the_papers_people(read, shared_data):
     assert not read(text).has_people
     pd.testing.assert_frame_equal(read(text, person="consecutive-rows").rows, whole.rows)
     assert whole.rows["split"].value_counts().to_dict() == {"train": 3368, "test": 838}
+
+
+def test_headers_in_words_keep_their_roles_and_a_closing_average_is_no_item(read):
+    table = read("File Name,BMI,Subject ID,Is Training\na,20,s1,TRUE\nb,30,s1,TRUE\nAverage,25,,\n")
+    assert table.rows.to_numpy().tolist() == [["a", "s1", 20, "train"], ["b", "s1", 30, "train"]]
+    assert table.left_out["reason"].tolist() == ["it sums up the other rows"]
