@@ -30,9 +30,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as folder:
-        sqlite = pairlab(Path(folder) / "sqlite", rounds)
+        sqlite, next_pair_ms = pairlab(Path(folder) / "sqlite", rounds)
         with Postgres() as server:
-            postgres = pairlab(Path(folder) / "postgres", rounds, server.url)
+            postgres, _ = pairlab(Path(folder) / "postgres", rounds, server.url)
         otree, turkle = peers.otree(Path(folder), rounds), peers.turkle(rounds)
     runs = {"otree": otree, "turkle": turkle}
     runs |= {f"sqlite_{name}": run for name, run in sqlite.items()}
@@ -43,6 +43,7 @@ def main():
         "each_answer": ratio(sqlite["each_answer"], otree),
         "blocks": ratio(sqlite["blocks"], turkle),
         "p95_ms": sqlite["each_answer"]["p95_ms"],
+        "next_pair_ms": next_pair_ms,
         "errors": sum(run["errors"] for run in [*sqlite.values(), *postgres.values()]),
         "large_sqlite": ratio(sqlite["each_answer_large"], sqlite["each_answer"]),
         "large_postgres": ratio(postgres["each_answer_large"], postgres["each_answer"]),

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -47,3 +48,24 @@ def http():
         yield client
     for signal in (request_started, request_finished):
         signal.connect(close_old_connections)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--only-database", action="store_true", help="run only the tests that use the test database")
+
+
+def pytest_collection_modifyitems(config, items):
+    def uses_database(item):
+        fixtures = {"db", "transactional_db", "live_server"} & set(item.fixturenames)
+        return fixtures or item.get_closest_marker("django_db")
+
+    if config.getoption("--only-database"):
+        items[:] = filter(uses_database, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("PAIRLAB_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Would have been skipped: {report.longrepr}"
+    return report

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import statistics
 import sys
 from functools import partial
 
@@ -12,6 +13,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "pairlab.settings"
 django.setup()
 
 from benchmarks.collecting.load import SITTINGS, Load, typical  # noqa: E402
+from benchmarks.collecting.next_pair import waits_ms  # noqa: E402
 from pairlab.launcher import Site, migrate  # noqa: E402
 from studies import recruiting  # noqa: E402
 from studies.design.bins import PAPER_BINS  # noqa: E402
@@ -75,6 +77,7 @@ def main(rounds):
     faces = make_dataset(450, pictures="faces")
     small = [open_study(faces) for _ in range(3 * (rounds + 1))]
     large = open_study(make_dataset(10_000, pictures=None), per_cell=2000)
+    watched = open_study(faces, practice_trials=0)
     with Site(port=0):
 
         def photos():
@@ -85,7 +88,8 @@ def main(rounds):
         results["each_answer"] = typical(lambda: answer(small.pop(), 1), rounds)
         results["each_answer_large"] = typical(lambda: answer(large, 1), rounds)
         results["blocks"] = typical(lambda: answer(small.pop(), 20), rounds)
-    print(json.dumps(results))
+        waits = waits_ms(recruiting.task_url(watched))
+    print(json.dumps([results, {"median": round(statistics.median(waits)), "worst": round(max(waits))}]))
 
 
 if __name__ == "__main__":

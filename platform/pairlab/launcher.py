@@ -109,10 +109,10 @@ class Site:
         if settings.CELERY_BROKER_URL.startswith("sqla+"):
             from pairlab.celery import app
 
-            self._broker.unlink(missing_ok=True)
             with app.connection_for_write() as broker:
                 for queue in ("celery", "scoring"):
                     broker.default_channel.queue_declare(queue)
+                    broker.default_channel.queue_purge(queue)
 
     def _supervise(self) -> None:
         pruned_at = time.monotonic()

@@ -6,6 +6,7 @@ import sys
 import threading
 
 WEB_THREADS = 4
+OPEN_FILES = 10_240
 JOB_THREADS = 4  # Imports and rehearsals run for minutes, and must not hold up the sweep.
 _WORKER = ["worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
 CELERY_ROLES = {
@@ -22,6 +23,7 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
         from granian.constants import Interfaces
         from granian.log import LogLevels
 
+        _allow_many_connections()
         Granian(
             "pairlab.wsgi:application",
             address=host,
@@ -40,6 +42,16 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
         from pairlab.celery import app
 
         app.start(["--quiet", *CELERY_ROLES[role], "--loglevel=WARNING"])
+
+
+def _allow_many_connections() -> None:
+    """Each participant holds a connection open, and the usual limit on open files is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _die_with_launcher() -> None:

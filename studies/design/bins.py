@@ -17,7 +17,7 @@ POOLED = "all"
 
 def gap(a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
     """Absolute difference, rounded because in floats 32.2 - 30.7 exceeds 1.5."""
-    return np.round(np.abs(np.subtract(a, b, dtype=np.float64)), 9)
+    return np.abs(np.asarray(a, np.float64) - np.asarray(b, np.float64)).round(9)
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ class _Chooser:
 
     def _swap_in(self, photo: int, slots: list[_Slot], most_uses: float) -> bool:
         side = slots[0].side
-        for position in np.flatnonzero((side.lows == photo) | ((side.starts <= photo) & (photo < side.stops))):
+        for position in np.flatnonzero((side.lows == photo) | ((side.starts <= photo) & (photo < side.stops))).tolist():
             low = int(side.lows[position])
             high = self._partner(low, side.starts[position], side.stops[position])[1] if low == photo else photo
             if high < 0 or self._penalty(low, high) or self.load[[low, high]].max() >= most_uses:

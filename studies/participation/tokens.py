@@ -35,12 +35,12 @@ class Ticket:
 
 
 @cache
-def _signer(kind: type) -> TimestampSigner:
-    return TimestampSigner(salt=f"pairlab.{kind.__name__}")
+def _signer(kind: str) -> TimestampSigner:
+    return TimestampSigner(salt=f"pairlab.{kind}")
 
 
 def sign(content: Entry | Ticket) -> str:
-    return _signer(type(content)).sign_object(astuple(content))
+    return _signer(type(content).__name__).sign_object(astuple(content))
 
 
 def read_entry(token: object) -> Entry:
@@ -53,7 +53,7 @@ def read_ticket(token: object) -> Ticket:
 
 def _read(kind: type, token: object) -> list[Any]:
     try:
-        return _signer(kind).unsign_object(str(token), max_age=LIFETIME)
+        return _signer(kind.__name__).unsign_object(str(token), max_age=LIFETIME)
     except SignatureExpired:
         raise TaskRefusal("This page has expired. Reload it to carry on where you were.", 403) from None
     except (BadSignature, UnicodeError):

@@ -19,7 +19,7 @@ def arrive(request: HttpRequest, key: str, personal: str = "") -> HttpResponse:
     try:
         if study is None:
             raise TaskRefusal("There is no study at this address. Check that you have the whole link.", 404)
-        recruitment = recruiting.current(study)
+        recruitment = recruiting.current(study, request.GET)
         visitor = recruiting.identify(recruitment, request.GET)
         if visitor.preview:
             return _page(study, {"lookOnly": True})

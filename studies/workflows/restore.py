@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from django.db.models import Q, Value
-from django.db.models.functions import Coalesce
+from django.db.models import Q
 
 from studies.models import Account, Batch, Payment, Study
 from studies.operations.backups import restoring
@@ -25,10 +24,14 @@ def restore(path: Path) -> list[str]:
             ~Q(kind=Payment.Kind.REWARD) | Q(place=None), state=Payment.State.OWED, recruitment__study__simulated=False
         )
         note = "It was owed when the backup was made, and may have been paid since."
-        if doubtful := repeatable.update(
-            state=Payment.State.UNKNOWN, seen_before=Coalesce("seen_before", Value(0)), note=note
-        ):
-            notes.append(f"{doubtful} owed payments are now marked unknown, since they may have been paid.")
+        doubtful = list(repeatable)
+        for payment in doubtful:
+            same = payment.recruitment.payments.filter(worker_id=payment.worker_id, amount=payment.amount)
+            payment.seen_before = same.filter(state=Payment.State.CONFIRMED).exclude(kind=Payment.Kind.REWARD).count()
+            payment.state, payment.note = Payment.State.UNKNOWN, note
+            payment.save()
+        if doubtful:
+            notes.append(f"{len(doubtful)} owed payments are now marked unknown, since they may have been paid.")
         if manifest["site"] != site_id() and Account.objects.using(alias).exists():
             notes.append("This site has another secret key. Bring the old one, or enter marketplace credentials again.")
     return notes

@@ -1,0 +1,99 @@
+"""Hold a crowd of participants at human pace on `pairlab serve`, photos and all, and watch errors and memory.
+
+It uses the database that PAIRLAB_DATABASE_URL names, or else SQLite.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import random
+import resource
+import statistics
+import tempfile
+import time
+
+import aiohttp
+import psutil
+
+SECONDS_PER_PAIR = (1.5, 4.5)
+ARRIVING_SECONDS = 60
+
+
+async def hold(link, people, seconds, memory):
+    from benchmarks.collecting.pairlab_site import begin
+
+    waits, errors = [], []
+    end = time.monotonic() + ARRIVING_SECONDS + seconds
+
+    async def sit(http):
+        site, post, sitting = await begin(http, link)
+        for position in range(sitting["trials"]):
+            if time.monotonic() > end:
+                return
+            for side in ("left", "right"):
+                async with http.get(f"{site}/t/photo/{sitting['token']}/trial/{position}/{side}") as photo:
+                    await photo.read()
+            await asyncio.sleep(random.uniform(*SECONDS_PER_PAIR))
+            answer = {"position": position, "choice": random.choice(["left", "right"]), "ms": 3000}
+            started = time.monotonic()
+            await post("answers", token=sitting["token"], answers=[answer], renew=position % 10 == 9)
+            waits.append(time.monotonic() - started)
+        await post("finish", token=sitting["token"])
+
+    async def person(number):
+        await asyncio.sleep(random.uniform(0, ARRIVING_SECONDS))
+        # Each has an address of their own, as the proxy in front of a public site reports it.
+        headers = {"X-Forwarded-For": f"2001:db8::{number:x}"}
+        while time.monotonic() < end:
+            async with aiohttp.ClientSession(headers=headers, raise_for_status=True) as http:
+                try:
+                    await sit(http)
+                except (aiohttp.ClientError, TimeoutError) as error:
+                    errors.append(type(error).__name__)
+                    await asyncio.sleep(1)
+
+    async def watch():
+        while time.monotonic() < end:
+            await asyncio.sleep(60)
+            memory.append(sum(child.memory_info().rss for child in psutil.Process().children(recursive=True)) // 2**20)
+
+    await asyncio.gather(watch(), *map(person, range(people)))
+    return waits, errors
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, default=2000)
+    parser.add_argument("--seconds", type=int, default=600, help="after a minute of arrivals")
+    options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(PAIRLAB_HOME=home, PAIRLAB_PROXIES="1")
+        from benchmarks.collecting import pairlab_site as pairlab
+
+        pairlab.migrate()
+        study = pairlab.open_study(pairlab.make_dataset(1500, pictures="faces"), per_cell=600, answers_per_pair=20)
+        with pairlab.Site(port=0):
+            memory = []
+            link = pairlab.recruiting.task_url(study)
+            waits, errors = asyncio.run(hold(link, options.people, options.seconds, memory))
+        stored = pairlab.Answer.objects.filter(sitting__study=study).count()
+    quantiles = statistics.quantiles(waits, n=100)
+    summary = {
+        "people": options.people,
+        "seconds": options.seconds,
+        "errors": len(errors),
+        "kinds": sorted(set(errors)),
+    }
+    summary |= {
+        "answers": len(waits),
+        "stored": stored,
+        "p95_ms": round(quantiles[94] * 1000),
+        "p99_ms": round(quantiles[98] * 1000),
+    }
+    print(json.dumps(summary | {"memory_mb_by_minute": memory}))
+
+
+if __name__ == "__main__":
+    main()
