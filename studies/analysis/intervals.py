@@ -15,9 +15,13 @@ Codes = NDArray[np.integer]
 ALPHA = 0.05
 
 
+def _couple(first: Codes, second: Codes) -> Codes:
+    return first.astype(np.int64) * (second.max(initial=0) + 1) + second
+
+
 def combine(first: Codes, second: Codes) -> Codes:
     """One dense code for each distinct pair of codes."""
-    return pd.factorize(first.astype(np.int64) * (second.max(initial=0) + 1) + second)[0]
+    return pd.factorize(_couple(first, second))[0]
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class Links:
         ]
         if "worker" in rows:
             worker = rows["worker"].to_numpy()
-            keys += [(-sign, members, combine(worker[members], key)) for sign, members, key in keys]
+            keys += [(-sign, members, _couple(worker[members], key)) for sign, members, key in keys]
             keys.append((1, every, worker))
         self._linked = [self._term(*key) for key in keys]
         self._same_pair = [self._term(1, every, rows["pair"].to_numpy())]

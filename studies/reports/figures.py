@@ -60,11 +60,12 @@ SAVE_OPTIONS: dict[str, Look] = {
 
 
 def _short(text: str, length: int = 26) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """Cut from the middle, since the names of related models differ at either end."""
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
 
 
-def _name(contestant: str) -> str:
-    return {HUMANS: "People", "model": "Model"}.get(contestant, _short(contestant))
+def _name(contestant: str, length: int = 26) -> str:
+    return {HUMANS: "People", "model": "Model"}.get(contestant, _short(contestant, length))
 
 
 def _looks(results: Results) -> dict[str, Look]:
@@ -142,8 +143,10 @@ def _shown_categories(results: Results) -> list[str]:
 def accuracy_by_bin(results: Results) -> Figure:
     names, looks = _shown_categories(results), _looks(results)
     table = _binned(results.cells.accuracy)
-    columns = 1 if len(names) == 1 else 2 if len(names) <= 4 else 3
-    figure, panels = _canvas(len(names), columns, looks, height={1: 2.8, 2: 2.0, 3: 1.45}[columns])
+    columns = 1 if len(names) == 1 else 2 if len(names) <= 8 else 3
+    figure, panels = _canvas(
+        len(names), columns, looks, height={1: 2.8, 2: 2.0 if len(names) <= 4 else 1.45, 3: 1.45}[columns]
+    )
     for axes, name in zip(panels, names, strict=True):
         _points(axes, table[table["category"] == name], "middle", "accuracy", looks)
         _accuracy_axis(axes, table[table["category"].isin(names)], _gap_label(results))
@@ -266,7 +269,7 @@ def predicted_against_true(results: Results) -> Figure:
             transform=axes.transAxes,
             va="top",
         )
-        axes.set(title=_name(fit.model), xlabel=f"True {trait}", ylabel=f"Predicted {trait}")
+        axes.set(title=_name(fit.model, 60 // columns), xlabel=f"True {trait}", ylabel=f"Predicted {trait}")
         axes.set(xlim=span, ylim=span, aspect="equal")
     if count == 1:
         figure.set_figwidth(4.4)

@@ -115,7 +115,7 @@ def read_study(study: Study, questions: list[str]) -> Records:
     trials = _trials(study, pairs, predictions, questions)
 
     def answers(status: str, kind: str) -> pd.DataFrame:
-        given = (trials["status"] == status) & (trials["kind"] == kind) & (trials["chosen"] != "")
+        given = trials["status"].isin([status]) & trials["kind"].isin([kind]) & ~trials["chosen"].isin([""])
         return trials.loc[given, ["worker", "left", "right", "chosen", "response_ms"]]
 
     audit = None

@@ -55,7 +55,8 @@ def write_report(study: Study, out: Path) -> str:
 
 
 def _main_trials(trials: pd.DataFrame) -> pd.DataFrame:
-    return trials[(trials["status"] == Sitting.State.WON) & (trials["kind"] == Pair.Kind.SCORED)]
+    main = trials["status"].isin([Sitting.State.WON]) & trials["kind"].isin([Pair.Kind.SCORED])
+    return trials.loc[main, ["pair", "choice", "chosen"]]
 
 
 def _shortfall(study: Study, records: Records) -> list[str]:
