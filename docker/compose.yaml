@@ -14,6 +14,7 @@ x-pairlab: &pairlab
     PAIRLAB_SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in docker/.env}
     PAIRLAB_DATABASE_URL: postgres://pairlab:${DATABASE_PASSWORD:?Set DATABASE_PASSWORD in docker/.env}@postgres/pairlab
     PAIRLAB_REDIS_URL: redis://:${REDIS_PASSWORD:?Set REDIS_PASSWORD in docker/.env}@redis/0
+    PAIRLAB_BENCHMARKS:
     PAIRLAB_S3_BUCKET:
     PAIRLAB_S3_ENDPOINT:
     AWS_ACCESS_KEY_ID:

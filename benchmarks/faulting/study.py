@@ -14,6 +14,7 @@ from studies import recruiting
 from studies.design.bins import PAPER_BINS
 from studies.errors import Refusal
 from studies.models import Answer, Contestant, Job, Pair, Payment, Study
+from studies.queue import send_after_commit
 from studies.recruiting import decisions
 from studies.workflows import jobs, launch
 from tests.factories import make_dataset, ready_study
@@ -53,13 +54,14 @@ def run(site, folder, kills, seed, quick):
             site.restart_policy()
             _act_as_researcher(study)
 
+        paid_meanwhile = len(market.asked_to_pay)
         deadline = time.monotonic() + SETTLE_SECONDS
         while time.monotonic() < deadline and _unless_down(lambda: _stuck(study)) != []:
             site.restart_policy()
             time.sleep(1)
         crowd.stopped.set()
         counts = {"kills": killed.total(), "kills_while_collecting": during, "disk_fills": site.disk_fills}
-        return counts | _audit(study, crowd, market) | {"killed": killed}
+        return counts | _audit(study, crowd, market) | {"payments_between_kills": paid_meanwhile, "killed": killed}
 
 
 def _unless_down(query):
@@ -70,9 +72,10 @@ def _unless_down(query):
 
 
 def _act_as_researcher(study):
-    """Ask for reports and grant bonuses meanwhile, so that kills find those under way too."""
+    """Ask for extra sweeps, reports and bonuses meanwhile, so that kills find those under way too."""
 
     def act():
+        send_after_commit("studies.sweep")
         jobs.start(Job.Kind.REPORT, study)
         recruitment = recruiting.current(study)
         rewarded = recruitment.payments.filter(kind=Payment.Kind.REWARD, state=Payment.State.CONFIRMED)

@@ -14,6 +14,7 @@ PAIRLAB_HOME = open_home()
 # Where participants reach the site, and where its own workers do.
 PAIRLAB_LOCAL_URL = env.str("PAIRLAB_LOCAL_URL", "http://127.0.0.1:8000")
 PAIRLAB_PUBLIC_URL = env.str("PAIRLAB_PUBLIC_URL", "").rstrip("/")
+PAIRLAB_BENCHMARKS = env.bool("PAIRLAB_BENCHMARKS", False)
 
 SECRET_KEY = env.str("PAIRLAB_SECRET_KEY", "") or stored_secret(PAIRLAB_HOME)
 DEBUG = False

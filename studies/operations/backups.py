@@ -22,6 +22,8 @@ from studies.models import Dataset
 from studies.operations.tables import copy_tables, snapshot_database
 
 MANIFEST, DATABASE, FILES = "pairlab.json", "database.sqlite3", "files/"
+# Training starts again without its checkpoints, and a classifier's weights must not outlive its benchmark.
+NOT_BACKED_UP = {"checkpoints"}
 
 
 def write_backup(path: Path, site_id: str) -> None:
@@ -96,5 +98,5 @@ def _stored_files(folder: str = "") -> Iterator[str]:
     with suppress(FileNotFoundError):
         folders, files = default_storage.listdir(folder)
         yield from (folder + name for name in files)
-        for name in folders:
+        for name in set(folders) - NOT_BACKED_UP:
             yield from _stored_files(f"{folder}{name}/")

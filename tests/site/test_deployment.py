@@ -2,6 +2,7 @@ import os
 import sqlite3
 import ssl
 import subprocess
+import sys
 import threading
 from contextlib import closing
 from zipfile import ZipFile
@@ -148,3 +149,17 @@ def test_a_restore_does_not_spend_again(pairlab, tmp_path):
     with closing(sqlite3.connect(tmp_path / "new/pairlab.sqlite3")) as database:
         states = database.execute("SELECT study.state, payment.state FROM studies_study study, studies_payment payment")
         assert states.fetchall() == [("paused", "unknown")]
+
+
+def test_a_wheel_runs_a_study_outside_the_checkout(pairlab, study_path, tmp_path):
+    installed = tmp_path / "installed"
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=DOCKER.parent, check=True
+    )
+    ZipFile(next(tmp_path.glob("*.whl"))).extractall(installed)
+    where = "import studies, inference; print(studies.__file__, inference.__file__, settings.TEMPLATES)"
+    used = pairlab("shell", "-v0", "-c", f"from django.conf import settings; {where}", PYTHONPATH=str(installed))
+    assert used.count(str(installed)) == 3
+    pairlab("run", study_path, "--rehearse", "--out", "out", PYTHONPATH=str(installed))
+    assert len((tmp_path / "out/answers.csv").read_text().splitlines()) == 73
+    assert (installed / "studies/static/task/task.js").exists()
