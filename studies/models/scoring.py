@@ -185,7 +185,9 @@ class Feature(models.Model):
 @receiver(post_delete, sender=Dataset)
 def forget_unused_features(**_: object) -> None:
     """Features describe a face, so they go with its last photo."""
-    Feature.objects.exclude(digest__in=Photo.objects.values("digest")).delete()
+    # As NOT IN, this is quadratic on PostgreSQL once the photos outgrow its working memory.
+    unused = Feature.objects.values("digest").difference(Photo.objects.values("digest"))
+    Feature.objects.filter(digest__in=unused).delete()
 
 
 @receiver(post_delete, sender=ModelFile)

@@ -6,9 +6,10 @@ import numpy as np
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from inference.errors import UnreadablePhoto
+from studies.datasets.importing import delete_folder
 from studies.models import Chunk, Dataset, FaceCount, Study, picture_name
 from studies.scoring import chunks, files
 
@@ -53,19 +54,26 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
     if crop == Study.Crop.WHOLE:
         return CropStatus()
     counts = dataset.face_counts.filter(crop=crop)
-
-    def having(**faces: int) -> QuerySet:
-        return dataset.photos.filter(digest__in=counts.filter(**faces).values("digest"))
-
-    done, total = having().count(), dataset.photos.count()
+    done, total = counts.count(), dataset.photos.values("digest").distinct().count()
     failed = _chunks(dataset, crop).filter(state=Chunk.State.FAILED).first()
-    no_face, several = (
-        sorted(photos.values_list("item", flat=True)) for photos in (having(faces=0), having(faces__gt=1))
-    )
-    return CropStatus(done, total, done == total, failed.error if failed else "", no_face, several)
+    unusual = counts.filter(Q(faces=0) | Q(faces__gt=1))
+    faces = dict(unusual.values_list("digest", "faces"))
+    listed = sorted(dataset.photos.filter(digest__in=unusual.values("digest")).values_list("item", "digest"))
+    no_face = [item for item, digest in listed if faces.get(digest) == 0]
+    several = [item for item, digest in listed if faces.get(digest)]
+    return CropStatus(done, total, done >= total, failed.error if failed else "", no_face, several)
 
 
 def run_chunk(chunk: Chunk) -> None:
+    try:
+        _crop_photos(chunk)
+    finally:
+        # Crops must not outlive a dataset that was deleted while they were being written.
+        if not Dataset.objects.filter(pk=chunk.dataset_id).exists():
+            delete_folder(f"photos/{chunk.dataset_id}")
+
+
+def _crop_photos(chunk: Chunk) -> None:
     from inference.crops import crop  # Only workers have dlib.
 
     counts = []

@@ -260,6 +260,15 @@ def test_no_photo_is_dropped_for_its_number_of_faces(enter, landmarks, shared_da
     assert all(files.read(picture_name(p.dataset_id, p.digest, "face")) for p in study.dataset.photos.all())
 
 
+def test_crops_do_not_outlive_their_dataset(enter, landmarks, settings):
+    dataset = bars(people=2)
+    crops.request_survey(dataset)
+    chunk = chunks.claim()
+    dataset.delete()
+    crops.run_chunk(chunk)
+    assert list(settings.MEDIA_ROOT.rglob("*.jpg")) == []
+
+
 def test_a_failed_crop_stops_the_models_that_need_it(study, enter, monkeypatch, tmp_path):
     monkeypatch.setenv("PAIRLAB_LANDMARKS", str(tmp_path / "absent.dat"))
     enter(study, name="cropped", crop="face")
