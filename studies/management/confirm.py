@@ -7,6 +7,7 @@ from studies import recruiting
 from studies.errors import Refusal
 from studies.models import Study
 from studies.workflows import launch
+from studies.workflows.plan import power_sentence
 
 
 def confirm(total: Decimal, currency: str, given: str | None) -> None:
@@ -25,7 +26,7 @@ def show_quote(study: Study) -> recruiting.Quote:
     quote = launch.quote(study)
     for label, text in quote.rows():
         print(f"{label:<40}{text}")
-    for note in quote.notes:
+    for note in (*quote.notes, power_sentence(study)):
         print(note)
     return quote
 
