@@ -17,7 +17,7 @@ from studies.scoring import crops
 from studies.workflows import editing, jobs
 
 Kind = Job.Kind
-HEADINGS = {"task": "The task", "quality": "Quality checks", "analysis": "Analysis"}
+HEADINGS = {"task": "The task", "quality": "Quality checks", "analysis": "Analysis", "ethics": "Ethics"}
 STANDARD = "Empty it to go back to the standard text."
 HELP = {
     "seed": "Another number draws other pairs.",
