@@ -1,15 +1,16 @@
-"""The face, detected and aligned, with its cheeks, jaw and neck in view."""
+"""Crops that follow a face's landmarks: the aligned face, the same with its eyes barred, and its middle."""
 
 import io
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import dlib
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from inference.errors import InferenceError
 from inference.pictures import GREY, decode
@@ -19,9 +20,14 @@ SIDE = 448
 # Between the eyes, between the eyes and the nose: points that hardly move with weight, so that the crop does
 # not scale away a face's width. Left eye, right eye and base of the nose, as shares of the side.
 TEMPLATE = np.array([0.395 + 0.40j, 0.605 + 0.40j, 0.5 + 0.565j])
+# The mid-face paper's 146 x 86 of a 200 x 200 face, and where the eyes go. It is stored larger, for people to see.
+MID_FACE, MID_FACE_EYES, MID_FACE_ZOOM = (146, 86), np.array([35 + 28j, 111 + 28j]), 4
+BAR = np.array([-0.42 - 0.2j, 1.42 - 0.2j, 1.42 + 0.2j, -0.42 + 0.2j])  # with one eye at 0 and the other at 1
 # The same three in each of dlib's models, by its number of points.
 ANCHORS = {68: ([36, 39], [42, 45], [33]), 5: ([2, 3], [0, 1], [4])}
 SEARCH_SIDES = (512, 1280)  # The detector finds faces of 80 pixels and up.
+
+Points = NDArray[np.complex128]  # as x + iy
 
 
 @dataclass(frozen=True)
@@ -33,16 +39,18 @@ class Cropped:
 
 @dataclass(frozen=True)
 class Face:
-    landmarks: NDArray[np.complex128]  # as x + iy
+    landmarks: Points
     share: float
 
 
 def crop(data: bytes, kind: str) -> Cropped:
-    """Crop to the largest face. With none, the whole photo stands in, so that it stays in the study."""
+    """Crop to the largest face. With none, the whole photo stands in for `face`, and a blank for the others."""
     image = decode(data, 1024)
     faces = find_faces(image)
     if faces:
         image = CROPS[kind](image, faces[0].landmarks)
+    elif kind != "face":
+        image = Image.new("RGB", MID_FACE, GREY)
     out = io.BytesIO()
     image.save(out, "JPEG", quality=92)
     return Cropped(out.getvalue(), len(faces), faces[0].share if faces else None)
@@ -61,20 +69,49 @@ def find_faces(image: Image.Image) -> list[Face]:
     return []
 
 
-def align(image: Image.Image, landmarks: NDArray[np.complex128]) -> Image.Image:
-    """Turn, scale and shift the face onto the template, never stretching it."""
-    anchors = np.array([landmarks[points].mean() for points in ANCHORS[len(landmarks)]])
+def align(image: Image.Image, landmarks: Points) -> Image.Image:
+    return _warp(image, _anchors(landmarks), TEMPLATE * SIDE, (SIDE, SIDE))
+
+
+def bar_eyes(image: Image.Image, landmarks: Points) -> Image.Image:
+    left, right, _ = _anchors(landmarks)
+    ImageDraw.Draw(image).polygon([(at.real, at.imag) for at in left + BAR * (right - left)], "black")
+    return align(image, landmarks)
+
+
+def mid_face(image: Image.Image, landmarks: Points, marked: bool = False) -> Image.Image:
+    eyes, places = _anchors(landmarks)[:2], MID_FACE_EYES * MID_FACE_ZOOM
+    middle = _warp(image, eyes, places, (MID_FACE[0] * MID_FACE_ZOOM, MID_FACE[1] * MID_FACE_ZOOM))
+    if marked:
+        if len(landmarks) != 68:
+            raise InferenceError("Drawing the landmarks needs dlib's 68-point model in PAIRLAB_LANDMARKS.")
+        for at in np.polyval(np.polyfit(eyes, places, 1), landmarks):
+            ImageDraw.Draw(middle).circle((at.real, at.imag), 1.25 * MID_FACE_ZOOM, "lime")
+    return middle
+
+
+CROPS: dict[str, Callable[[Image.Image, Points], Image.Image]] = {
+    "face": align,
+    "eyes-barred": bar_eyes,
+    "mid-face": mid_face,
+    "mid-face-landmarks": partial(mid_face, marked=True),
+}
+
+
+def _anchors(landmarks: Points) -> Points:
+    return np.array([landmarks[points].mean() for points in ANCHORS[len(landmarks)]])
+
+
+def _warp(image: Image.Image, anchors: Points, places: Points, size: tuple[int, int]) -> Image.Image:
+    """Turn, scale and shift the photo so that its anchors come to their places, never stretching it."""
     # With points as complex numbers, such a map is a straight line.
-    slope, offset = np.polyfit(TEMPLATE * SIDE, anchors, 1)
+    slope, offset = np.polyfit(places, anchors, 1)
     # An affine transform samples without smoothing, so a large face is cut at its own size and then shrunk.
-    side = max(SIDE, round(SIDE * abs(slope)))
-    slope *= SIDE / side
+    width, height = (max(side, round(side * abs(slope))) for side in size)
+    slope *= size[0] / width
     matrix = (slope.real, -slope.imag, offset.real, slope.imag, slope.real, offset.imag)
-    face = image.transform((side, side), Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC, fillcolor=GREY)
-    return face.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
-
-
-CROPS = {"face": align}
+    face = image.transform((width, height), Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC, fillcolor=GREY)
+    return face.resize(size, Image.Resampling.LANCZOS)
 
 
 @cache

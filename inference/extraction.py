@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from inference.backbones import Network
 from inference.errors import InferenceError, UnreadablePhoto
-from inference.hardware import detect, keep_freed_memory
+from inference.hardware import detect, keep_freed_memory, out_of_memory
 from inference.recipes import Backbone
 from inference.weights import sha256
 
@@ -51,7 +51,7 @@ class Extractor:
             try:
                 return self._extract(names, read, crop)
             except (MemoryError, RuntimeError) as error:
-                if not _out_of_memory(error):
+                if not out_of_memory(error):
                     raise
                 if self.batch == 1:
                     raise MemoryError from error
@@ -94,8 +94,3 @@ class Extractor:
         pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self.hardware.on_gpu)
         np.stack(photos + photos[:1] * (self.batch - len(photos)), out=pixels.numpy())
         return self.network.forward(pixels.to(self.hardware.device, non_blocking=True))[: len(photos)]
-
-
-def _out_of_memory(error: Exception) -> bool:
-    # torch's CPU allocator raises a bare RuntimeError.
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error)

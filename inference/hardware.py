@@ -2,9 +2,13 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+
+TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD, MMAP_MAX = -1, -2, -3, -4  # from glibc's malloc.h
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,25 @@ def detect(precision: str = "auto", device: str = "") -> Hardware:
 
 def keep_freed_memory() -> None:
     """Stop glibc handing each layer's output back to the kernel, which costs VGG a sixth of its time."""
+    _tune_malloc({TOP_PAD: 64 * 2**20, MMAP_THRESHOLD: 32 * 2**20})
+
+
+@contextmanager
+def memory_reused() -> Iterator[None]:
+    """The same for training, where each step would otherwise fault in gigabytes of fresh pages."""
+    _tune_malloc({MMAP_MAX: 0, TRIM_THRESHOLD: -1})
+    try:
+        yield
+    finally:
+        _tune_malloc({MMAP_MAX: 2**16, TRIM_THRESHOLD: 64 * 2**20})
+
+
+def out_of_memory(error: Exception) -> bool:
+    # torch's CPU allocator raises a bare RuntimeError.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error)
+
+
+def _tune_malloc(options: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
-        top_pad, mmap_threshold = -2, -3  # from malloc.h
-        ctypes.CDLL(None).mallopt(top_pad, 64 * 2**20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from inference.errors import InferenceError
+from inference.trainable import TRAINABLE
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,6 @@ def _parse_one(name: str) -> Backbone:
     if family not in FAMILIES or not re.fullmatch(r"\w[\w.-]*" if family == "timm" else "", model):
         raise InferenceError(
             f"There is no recipe “{name}”. Choose default, vgg-net, vgg-face, onnx or timm:NAME, "
-            "or join several with +."
+            f"or join several with +. Or train one network: {', '.join(TRAINABLE)}."
         )
     return Backbone(family, model)

@@ -19,7 +19,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read as the runtime loads
 import onnxruntime
 
 # The part of the face crop that puts the eyes where ArcFace was trained to find them.
-FRAME = Frame(112, windows={"face": (0.166, 0.092, 0.834, 0.760)})
+FRAME = Frame(112, windows=dict.fromkeys(["face", "eyes-barred"], (0.166, 0.092, 0.834, 0.760)))
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 

@@ -1,10 +1,13 @@
 """The models entered in a study, and their scoring."""
 
 import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from django import forms
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -20,19 +23,43 @@ from studies.scoring import jobs as scoring
 from studies.workflows import jobs
 
 
-class ModelForm(forms.Form):
+@contextmanager
+def saved_uploads(files: Iterable[UploadedFile | None]) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        for file in filter(None, files):
+            with Path(folder, str(file.name)).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+        yield Path(folder)
+
+
+class TrainingFields(forms.Form):
+    epochs = forms.IntegerField(
+        required=False, min_value=1, max_value=contestants.MAX_EPOCHS,
+        help_text="For a network that is trained. Empty is its paper's: 150 for the mid-face CNN, 15 for the others.",
+    )  # fmt: skip
+    from_scratch = forms.BooleanField(
+        label="Train from random weights", required=False, help_text="Only where its first weights cannot be had."
+    )
+
+
+class ModelForm(TrainingFields):
     recipe = forms.ChoiceField(label="Model", choices=contestants.RECIPES)
     name = forms.CharField(required=False, max_length=100, help_text="What the report calls it.")
-    crop = forms.ChoiceField(label="It sees", required=False, choices=[("", "What people see"), *Study.Crop.choices])
+    crop = forms.ChoiceField(
+        label="It sees",
+        required=False,
+        choices=[("", "What people see, or the mid-face CNN's own crop"), *Study.Crop.choices],
+    )
     custom = forms.CharField(
         label="Or a recipe of your own", required=False, max_length=200,
         help_text="timm:NAME for any timm backbone, or several joined by +, such as default+vgg-net.",
     )  # fmt: skip
-    weights = ManyFilesField(required=False, help_text="Only for VGG-Face and ONNX models.")
+    weights = ManyFilesField(required=False, help_text="For a model that says so, or in place of a network's download.")
     result = forms.FileField(
         label="Or a model made elsewhere", required=False,
         help_text="A table of item and prediction, or a fitted model (.npz) downloaded from another study.",
     )  # fmt: skip
+    field_order = ["recipe", "name", "crop", "custom", "weights", "epochs", "from_scratch"]
 
     def enter(self, study: Study) -> None:
         given = self.cleaned_data
@@ -42,11 +69,9 @@ class ModelForm(forms.Form):
             options["fitted" if result.name.lower().endswith(".npz") else "predictions"] = result.name
         else:
             options["recipe"] = given["custom"] or given["recipe"]
-        with TemporaryDirectory() as folder:
-            for file in filter(None, [*weights, result]):
-                with Path(folder, file.name).open("wb") as copy:
-                    shutil.copyfileobj(file, copy)
-            contestants.add_contestant(study, options, Path(folder))
+            options |= {key: given[key] for key in ("epochs", "from_scratch")}
+        with saved_uploads([*weights, result]) as folder:
+            contestants.add_contestant(study, options, folder)
 
 
 @study_view()

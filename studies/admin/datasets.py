@@ -4,6 +4,7 @@ from random import Random
 from typing import Any
 
 import pandas as pd
+from django.conf import settings
 from django.contrib import messages
 from django.core.files.storage import default_storage
 from django.core.paginator import Paginator
@@ -90,6 +91,7 @@ def _show(request: HttpRequest, dataset: Dataset, details: DetailsForm, reading:
             "left_out": dataset.left_out.order_by("pk")[:SHOWN],
             "photos": _sample(dataset),
             "face_share": crops.face_share(dataset),
+            "benchmarks": settings.PAIRLAB_BENCHMARKS or dataset.benchmarks.exists(),
             "studies": dataset.studies.order_by("-pk")[:SHOWN],
         }
     return page(request, "admin/dataset/detail.html", dataset.name, dataset=dataset, **context)

@@ -12,6 +12,7 @@ from studies.scoring import jobs as scoring
 from studies.workflows import jobs
 from studies.workflows.job_kinds import exports_folder, standing
 
+REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 ABOUT = {
     "report.html": "The report, as one file that opens in any browser",
     "everything.zip": "All of these, with the figures (SVG, PDF, PNG) and the tables (CSV, LaTeX)",
@@ -57,5 +58,5 @@ def file(request: HttpRequest, study: Study, name: str) -> HttpResponseBase:
     stored = default_storage.open(f"{exports_folder(study)}/{name}")
     label = "simulated-" if study.simulated else "drawn-faces-" if study.dataset.drawn else ""
     reply = download(request, study, label + name, stored, inline="read" in request.GET)
-    reply["Content-Security-Policy"] = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    reply["Content-Security-Policy"] = REPORT_POLICY
     return reply

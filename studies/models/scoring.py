@@ -10,7 +10,25 @@ from studies.models.datasets import Dataset, Photo
 from studies.models.study import Study
 
 
-class Contestant(models.Model):
+class Entrant(models.Model):
+    """A recipe and its options, entered in a study or a benchmark."""
+
+    name = models.CharField(max_length=100)
+    recipe = models.CharField(max_length=200, default="default", help_text="“csv” for brought predictions.")
+    crop = models.CharField(max_length=20, choices=Study.Crop, blank=True, help_text="Empty is the study's.")
+    precision = models.CharField(max_length=10, default="auto")
+    epochs = models.PositiveSmallIntegerField(null=True, help_text="Empty is the recipe's own.")
+    from_scratch = models.BooleanField(default=False)
+    files: "models.Manager[ModelFile]"
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Contestant(Entrant):
     """A model entered in a study."""
 
     class State(models.TextChoices):
@@ -21,10 +39,6 @@ class Contestant(models.Model):
         CANCELLED = "cancelled"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="contestants")
-    name = models.CharField(max_length=100)
-    recipe = models.CharField(max_length=200, default="default", help_text="“csv” for brought predictions.")
-    crop = models.CharField(max_length=20, choices=Study.Crop, blank=True, help_text="Empty is the study's.")
-    precision = models.CharField(max_length=10, default="auto")
     csv_model = models.TextField(blank=True, help_text="Which model to take from a file that has several.")
     primary = models.BooleanField(default=False)
     exploratory = models.BooleanField(default=False, editable=False)
@@ -42,23 +56,21 @@ class Contestant(models.Model):
             models.UniqueConstraint(fields=["study"], condition=Q(primary=True), name="one_primary_model"),
         ]
 
-    def __str__(self) -> str:
-        return self.name
-
     @property
     def seen_crop(self) -> str:
         return self.crop or self.study.crop
 
 
 class ModelFile(models.Model):
-    """A file that the researcher supplied for a contestant."""
+    """A file that the researcher supplied for a contestant or a classifier."""
 
     class Role(models.TextChoices):
         WEIGHTS = "weights"
         PREDICTIONS = "predictions"
         FITTED = "fitted"
 
-    contestant = models.ForeignKey(Contestant, models.CASCADE, related_name="files")
+    contestant = models.ForeignKey(Contestant, models.CASCADE, null=True, related_name="files")
+    classifier = models.ForeignKey("Classifier", models.CASCADE, null=True, related_name="files")
     role = models.CharField(max_length=12, choices=Role)
     name = models.TextField(help_text="As the researcher gave it.")
     digest = models.CharField(max_length=64)
@@ -98,12 +110,16 @@ class Prediction(models.Model):
 
 
 class Chunk(models.Model):
-    """A piece of scoring that one worker does. A crop chunk has no contestant."""
+    """A piece of scoring that one worker does. A crop chunk has neither contestant nor classifier."""
 
     class Kind(models.TextChoices):
         CROP = "crop"
         FEATURES = "features"
+        TRAIN = "train"  # one fold of a contestant's
         FIT = "fit"
+        CLASSIFY = "classify"
+
+    LONG = [Kind.TRAIN, Kind.CLASSIFY]
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -114,9 +130,14 @@ class Chunk(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="chunks")
     crop = models.CharField(max_length=20)
     contestant = models.ForeignKey(Contestant, models.CASCADE, null=True, related_name="chunks")
+    classifier = models.ForeignKey("Classifier", models.CASCADE, null=True, related_name="chunks")
+    fold = models.PositiveSmallIntegerField(default=0)
+    for_audit = models.BooleanField(default=False)
     backbone = models.PositiveSmallIntegerField(default=0, help_text="Its place in the recipe.")
     digests = models.JSONField(default=list)
-    size = models.PositiveIntegerField(default=0)
+    size = models.PositiveBigIntegerField(default=0)
+    done = models.PositiveBigIntegerField(default=0, help_text="Of its size, while it trains.")
+    result = models.JSONField(default=dict, help_text="A fold's predictions, until all the folds have theirs.")
 
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     attempts = models.PositiveIntegerField(default=0)

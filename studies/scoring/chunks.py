@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from studies.models import Chunk, Contestant
@@ -35,20 +35,30 @@ def wake() -> None:
 
 
 def due() -> QuerySet[Chunk]:
-    """Chunks that no living worker holds. Features wait for their crops, and a fit for its features."""
+    """Chunks that no living worker holds. All wait for their crops, and a model's last chunk for its others."""
     unfinished = Chunk.objects.filter(state=Chunk.State.OPEN)
-    crops = unfinished.filter(kind=Chunk.Kind.CROP, dataset=OuterRef("dataset"), crop=OuterRef("crop"))
-    features = unfinished.filter(kind=Chunk.Kind.FEATURES, contestant=OuterRef("contestant"))
+    cropping = unfinished.filter(kind=Chunk.Kind.CROP)
+    crops = cropping.filter(dataset=OuterRef("dataset"), crop=OuterRef("crop"))
+    pieces = unfinished.filter(kind__in=[Chunk.Kind.FEATURES, Chunk.Kind.TRAIN], contestant=OuterRef("contestant"))
+    features = unfinished.filter(kind=Chunk.Kind.FEATURES, classifier=OuterRef("classifier"))
     return unfinished.filter(
         Q(kind=Chunk.Kind.CROP) | ~Exists(crops),
-        ~Q(kind=Chunk.Kind.FIT) | ~Exists(features),
+        ~Q(kind=Chunk.Kind.FIT) | ~Exists(pieces),
+        ~Q(kind=Chunk.Kind.CLASSIFY) | ~Exists(cropping) & ~Exists(features),  # It may span datasets and crops.
         free_at__lte=timezone.now(),
     )
 
 
+def short_work_waits() -> bool:
+    """Whether a chunk that is soon done has been left so long that no other worker seems free for it."""
+    return due().exclude(kind__in=Chunk.LONG).filter(free_at__lte=timezone.now() - 3 * PAUSE).exists()
+
+
 def claim() -> Chunk | None:
-    # Crops come first, since a launch waits for them.
-    while chunk := due().filter(kind=Chunk.Kind.CROP).first() or due().first():
+    # Crops come first, since a launch waits for them, and training last.
+    while chunk := (
+        due().filter(kind=Chunk.Kind.CROP).first() or due().exclude(kind__in=Chunk.LONG).first() or due().first()
+    ):
         free = held(chunk).filter(free_at__lte=timezone.now())
         chunk.attempts += 1
         if free.update(attempts=chunk.attempts, unanswered=chunk.unanswered + 1, free_at=timezone.now() + LEASE):
@@ -81,10 +91,16 @@ def lease_kept(chunk: Chunk) -> Iterator[None]:
         finished.set()
 
 
-def finish(chunk: Chunk) -> bool:
+def forgive(chunk: Chunk) -> None:
+    """After a checkpoint, past deaths and errors no longer suggest that the chunk cannot be done."""
+    chunk.unanswered = chunk.failures = 0
+    held(chunk).update(unanswered=1, failures=0)
+
+
+def finish(chunk: Chunk, **fields: Any) -> bool:
     """Mark the chunk done, and say whether it was still this worker's."""
     _lock_contestant(chunk)
-    return bool(held(chunk).update(state=Chunk.State.DONE, digests=[]))
+    return bool(held(chunk).update(state=Chunk.State.DONE, digests=[], **fields))
 
 
 def release(chunk: Chunk, error: str) -> None:
@@ -105,7 +121,9 @@ def fail(chunk: Chunk, error: str) -> None:
     _lock_contestant(chunk)
     if not held(chunk).update(state=Chunk.State.FAILED, error=error):
         return
-    whose = Q(contestant=chunk.contestant_id) if chunk.contestant_id else Q(dataset=chunk.dataset_id, crop=chunk.crop)
+    whose = Q(contestant=chunk.contestant_id, classifier=chunk.classifier_id)
+    if chunk.kind == Chunk.Kind.CROP:
+        whose = Q(dataset=chunk.dataset_id, crop=chunk.crop)
     stopped = Chunk.objects.filter(whose, state=Chunk.State.OPEN)
     contestants = Contestant.objects.filter(Q(pk=chunk.contestant_id) | Q(pk__in=stopped.values("contestant")))
     contestants.update(state=Contestant.State.FAILED, error=error)
@@ -113,7 +131,7 @@ def fail(chunk: Chunk, error: str) -> None:
 
 
 def photos_left(chunks: QuerySet[Chunk]) -> int:
-    return chunks.exclude(state=Chunk.State.DONE).aggregate(left=Sum("size", default=0))["left"]
+    return chunks.exclude(state=Chunk.State.DONE).aggregate(left=Sum(F("size") - F("done"), default=0))["left"]
 
 
 def _lock_contestant(chunk: Chunk) -> None:

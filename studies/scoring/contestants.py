@@ -1,5 +1,6 @@
 """Entering models in a study."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,42 +9,46 @@ from django.utils.text import slugify
 
 from inference import recipes
 from inference.errors import InferenceError
+from inference.trainable import NO_WEIGHTS, TRAINABLE
 from studies.errors import Refusal
-from studies.models import Contestant, FittedModel, ModelFile, Study
+from studies.models import Contestant, Entrant, FittedModel, ModelFile, Study
 from studies.scoring import brought, files
 
+NETWORKS = [
+    ("maxvit-t", "MaxViT-T, retrained from ImageNet"),
+    ("midface-cnn", "The mid-face CNN, trained from random weights"),
+    ("efficientnet-v2", "EfficientNetV2-S, retrained from ImageNet"),
+    ("alexnet", "AlexNet, retrained from ImageNet"),
+    ("vgg-face-tuned", "VGG-Face, retrained from your weights file"),
+    ("vggface2-resnet50", "The VGGFace2 ResNet-50, retrained from your weights file"),
+]
 RECIPES = [
     ("default", "Default: CLIP ViT-B/32"),
     ("vgg-net", "The paper's VGG-Net"),
     ("vgg-face", "The paper's VGG-Face, from your weights file"),
     ("onnx", "A face embedding such as ArcFace, from your ONNX file"),
+    *NETWORKS,
 ]
+MAX_EPOCHS = 10_000
 COMMON = {"name", "primary"}
+RECIPE_KEYS = {"name", "recipe", "weights", "precision", "crop", "epochs", "from_scratch"}
 # Which keys go together, by the key that says what sort of model it is.
 KEYS = {
     "predictions": COMMON | {"predictions", "model", "crop"},
     "fitted": COMMON | {"fitted", "weights", "precision"},
-    "recipe": COMMON | {"recipe", "weights", "precision", "crop"},
+    "recipe": COMMON | RECIPE_KEYS,
 }
-SETTINGS = ["name", "recipe", "crop", "precision", "csv_model"]
+KINDS = {"primary": (bool, "true or false"), "from_scratch": (bool, "true or false"), "epochs": (int, "a whole number")}
+SETTINGS = ["name", "recipe", "crop", "precision", "epochs", "from_scratch", "csv_model"]
 
 
 def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Contestant:
     """Enter the model that one [[models]] table describes. Its paths are relative to `folder`."""
-    options = {key: value for key, value in options.items() if value not in ("", None, [])}
-    sort = next((key for key in KEYS if key in options), "recipe")
-    _check_options(options, sort)
-    named = [("weights", name) for name in _listed(options.get("weights", []))]
-    named += [] if sort == "recipe" else [(sort, options[sort])]
-    supplied = [files.describe(role, name, folder) for role, name in named]
-    contestant = Contestant(
-        study=study,
-        recipe=options.get("recipe", "default").strip(),
-        crop=options.get("crop", ""),
-        precision=options.get("precision", "auto"),
-        csv_model=options.get("model", ""),
-    )
-    weights = [file for file in supplied if file.role == "weights"]
+    sort = next((key for key in KEYS if options.get(key)), "recipe")
+    options = checked_options(options, sort)
+    contestant = Contestant(study=study, csv_model=options.get("model", ""))
+    weights = configure(contestant, options, folder)
+    supplied = weights if sort == "recipe" else [*weights, files.describe(sort, options[sort], folder)]
     if sort == "predictions":
         contestant.recipe = brought.RECIPE
         items = study.dataset.photos.values_list("item", flat=True)
@@ -51,20 +56,26 @@ def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Conte
     elif sort == "fitted":
         _adopt_fitted(contestant, files.locate(options[sort], folder), weights)
     else:
-        _check_recipe(contestant.recipe, weights)
+        check_recipe(contestant, weights)
     usual_name = contestant.recipe if sort == "recipe" else contestant.csv_model or Path(options[sort]).stem
-    contestant.name = " ".join(options.get("name", usual_name).split())
-    _check_fields(contestant, options.get("primary", False))
+    give_name(contestant, options.get("name", usual_name), study.contestants.all())
+    if options.get("primary") and study.launched:
+        raise Refusal("A model added after launch is exploratory, and cannot be the primary one.")
 
     for file in supplied:
         files.store(file, folder)
     with transaction.atomic():
         contestant.exploratory = study.launched
         contestant.save()
-        _attach(supplied, contestant)
+        attach(supplied, contestant)
         if options.get("primary") or not (study.launched or study.contestants.filter(primary=True).exists()):
             make_primary(contestant)
     return contestant
+
+
+def epochs_of(model: Entrant) -> int:
+    """A frozen backbone sees each photo once."""
+    return model.epochs or (TRAINABLE[model.recipe].epochs if model.recipe in TRAINABLE else 1)
 
 
 def options_of(contestant: Contestant) -> dict[str, Any]:
@@ -77,6 +88,8 @@ def options_of(contestant: Contestant) -> dict[str, Any]:
         "primary": contestant.primary,
         "crop": contestant.crop,
         "precision": contestant.precision.replace("auto", ""),
+        "epochs": contestant.epochs,
+        "from_scratch": contestant.from_scratch,
         "model": contestant.csv_model,
         "weights": weights[0] if len(weights) == 1 else weights,
     } | {file.role: file.name for file in supplied if file.role != "weights"}
@@ -89,7 +102,7 @@ def copy_contestants(source: Study, target: Study) -> None:
     for contestant in source.contestants.all():
         settings = {field: getattr(contestant, field) for field in SETTINGS}
         copy = target.contestants.create(primary=contestant.primary, **settings)
-        _attach(list(contestant.files.all()), copy)
+        attach(list(contestant.files.all()), copy)
 
 
 @transaction.atomic
@@ -130,38 +143,70 @@ def write_fitted(study: Study, out: Path) -> None:
             (out / "models" / f"{stem}.npz").write_bytes(data)
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _attach(supplied: list[ModelFile], contestant: Contestant) -> None:
+def attach(supplied: list[ModelFile], model: Entrant) -> None:
     for file in supplied:
-        contestant.files.create(role=file.role, name=file.name, digest=file.digest)
+        model.files.create(role=file.role, name=file.name, digest=file.digest)
 
 
-def _check_options(options: dict[str, Any], sort: str) -> None:
+def checked_options(options: dict[str, Any], sort: str = "") -> dict[str, Any]:
+    """Those that are set, for a sort of contestant or else for a benchmark's model."""
+    options = {key: value for key, value in options.items() if value not in ("", None, []) and value is not False}
+    allowed = KEYS.get(sort, RECIPE_KEYS)
     for key, value in options.items():
-        if key not in KEYS[sort]:
-            raise Refusal(f"A model with “{sort}” has no “{key}”. It can have: {', '.join(sorted(KEYS[sort]))}.")
-        kind, advice = (bool, "true or false") if key == "primary" else (str, "text in quotes")
-        if not all(isinstance(part, kind) for part in (_listed(value) if key == "weights" else [value])):
+        if key not in allowed:
+            whose = f"A model with “{sort}”" if sort else "A benchmark's model"
+            raise Refusal(f"{whose} has no “{key}”. It can have: {', '.join(sorted(allowed))}.")
+        kind, advice = KINDS.get(key, (str, "text in quotes"))
+        if not all(
+            isinstance(part, kind) and (kind is bool or part is not True)
+            for part in (listed(value) if key == "weights" else [value])
+        ):
             raise Refusal(f"A model's “{key}” must be {advice}.")
+    for key, choices in ("crop", Study.Crop.values), ("precision", recipes.PRECISIONS):
+        if key in options and options[key] not in choices:
+            raise Refusal(f"A model's {key} is {' or '.join(choices)}, not “{options[key]}”.")
+    if not 1 <= options.get("epochs", 1) <= MAX_EPOCHS:
+        raise Refusal(f"A model's epochs must be from 1 to {MAX_EPOCHS:,}.")
+    return options
 
 
-def _check_fields(contestant: Contestant, primary: bool) -> None:
-    for key, allowed in ("crop", Study.Crop.values), ("precision", recipes.PRECISIONS):
-        if (value := getattr(contestant, key)) and value not in allowed:
-            raise Refusal(f"A model's {key} is {' or '.join(allowed)}, not “{value}”.")
-    if not 0 < len(contestant.name) <= 100 or len(contestant.recipe) > 200:
+def configure(model: Entrant, options: dict[str, Any], folder: Path) -> list[ModelFile]:
+    """Set a model's fields from checked options, and describe its weights files."""
+    recipe = options.get("recipe", "default").strip()
+    network = TRAINABLE.get(recipe.lower())
+    model.recipe = recipe.lower() if network else recipe
+    model.crop = options.get("crop", network.crop if network else "")
+    model.precision = options.get("precision", "auto")
+    model.epochs, model.from_scratch = options.get("epochs"), "from_scratch" in options
+    return [files.describe("weights", name, folder) for name in listed(options.get("weights", []))]
+
+
+def give_name(model: Entrant, name: str, others: Iterable[Entrant]) -> None:
+    model.name = " ".join(name.split())
+    if not 0 < len(model.name) <= 100 or len(model.recipe) > 200:
         raise Refusal("A model needs a name of up to 100 characters, and a recipe of up to 200.")
-    others = contestant.study.contestants.values_list("name", flat=True)
-    if contestant.name.casefold() in {"humans", *(name.casefold() for name in others)}:
-        raise Refusal(f"The name “{contestant.name}” is taken. Give this model another `name`.")
-    if primary and contestant.study.launched:
-        raise Refusal("A model added after launch is exploratory, and cannot be the primary one.")
+    if model.name.casefold() in {"humans", *(other.name.casefold() for other in others)}:
+        raise Refusal(f"The name “{model.name}” is taken. Give this model another `name`.")
 
 
-def _check_recipe(recipe: str, weights: list[ModelFile]) -> list[recipes.Backbone]:
+def check_recipe(model: Entrant, weights: list[ModelFile]) -> None:
+    if not (network := TRAINABLE.get(model.recipe)):
+        _check_backbones(model.recipe, weights)
+        if model.epochs or model.from_scratch:
+            raise Refusal(f"“{model.recipe}” is a frozen backbone, so it takes neither `epochs` nor `from_scratch`.")
+    elif weights and (model.from_scratch or network.start == "random"):
+        raise Refusal(f"“{model.recipe}” would be trained from random weights here, so it takes no `weights` file.")
+    elif len(weights) > 1:
+        raise Refusal(f"The recipe “{model.recipe}” takes one `weights` file, not {len(weights)}.")
+    elif network.start == "file" and not (weights or model.from_scratch):
+        raise Refusal(f"No hub has the weights of {network.description}. {NO_WEIGHTS}")
+
+
+def _check_backbones(recipe: str, weights: list[ModelFile]) -> None:
     try:
         backbones = recipes.parse(recipe)
     except InferenceError as error:
@@ -171,7 +216,6 @@ def _check_recipe(recipe: str, weights: list[ModelFile]) -> list[recipes.Backbon
             f"The recipe “{recipe}” takes {needed} `weights` file{'s' * (needed != 1)}, not {len(weights)}: "
             "one for each vgg-face or onnx part."
         )
-    return backbones
 
 
 def _adopt_fitted(contestant: Contestant, path: Path, weights: list[ModelFile]) -> None:
@@ -183,7 +227,7 @@ def _adopt_fitted(contestant: Contestant, path: Path, weights: list[ModelFile]) 
         raise Refusal(f"{path.name}: {error}") from error
     if fitted.trait.lower() != (trait := contestant.study.dataset.trait).lower():
         raise Refusal(f"{path.name} predicts {fitted.trait}, but this dataset is labelled with {trait}.")
-    _check_recipe(fitted.recipe, weights)
+    _check_backbones(fitted.recipe, weights)
     if strange := [file.name for file in weights if file.digest not in fitted.weights_sha256]:
         raise Refusal(f"{path.name} was not fitted on the weights in “{strange[0]}”.")
     contestant.recipe, contestant.crop = fitted.recipe, fitted.crop

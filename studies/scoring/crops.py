@@ -1,5 +1,7 @@
 """Cropped stimuli, made once for a dataset and shown to people and models alike."""
 
+import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,10 +12,13 @@ from django.db.models import Q, QuerySet
 
 from inference.errors import UnreadablePhoto
 from studies.datasets.importing import delete_folder
+from studies.errors import Refusal
 from studies.models import Chunk, Dataset, FaceCount, Study, picture_name
 from studies.scoring import chunks, files
 
 SURVEY = 24
+# These hide part of a face, so a whole photo cannot stand in where none is found.
+PARTIAL = [Study.Crop.EYES_BARRED, Study.Crop.MID_FACE, Study.Crop.MID_FACE_LANDMARKS]
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,33 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
     return CropStatus(done, total, done >= total, failed.error if failed else "", no_face, several)
 
 
+def wait(dataset: Dataset, crop: str) -> None:
+    request(dataset, crop)
+    while not (cropping := status(dataset, crop)).finished:
+        if cropping.error:
+            raise Refusal(cropping.error)
+        time.sleep(1)
+
+
+def dropped(dataset: Dataset, crop: str) -> set[str]:
+    """The digests of the photos that a crop has no picture of."""
+    faceless = dataset.face_counts.filter(crop=crop, crop__in=PARTIAL).exclude(faces__gt=0)
+    return set(faceless.values_list("digest", flat=True))
+
+
+def dropped_by_group(dataset: Dataset, crop: str, column: str) -> str:
+    """Such as “3 (female 2 of 104, male 1 of 96)”, since a detector does not miss every group equally."""
+    gone = dropped(dataset, crop)
+    if not (gone and column):
+        return f"{len(gone):,}"
+    labels = [
+        (digest, groups.get(column) or "unlabelled")
+        for digest, groups in dataset.photos.values_list("digest", "groups")
+    ]
+    photos, lost = Counter(label for _, label in labels), Counter(label for digest, label in labels if digest in gone)
+    return f"{len(gone):,} ({', '.join(f'{label} {lost[label]:,} of {photos[label]:,}' for label in sorted(photos))})"
+
+
 def run_chunk(chunk: Chunk) -> None:
     try:
         _crop_photos(chunk)
@@ -84,7 +116,7 @@ def _crop_photos(chunk: Chunk) -> None:
             cropped = crop(whole, chunk.crop)
             picture, count.faces, count.share = cropped.jpeg, cropped.faces, cropped.share
         except UnreadablePhoto:
-            picture = whole  # Each model then lists it as unreadable.
+            picture = b"" if chunk.crop in PARTIAL else whole  # Each model then lists it as unreadable.
         default_storage.save(picture_name(chunk.dataset_id, digest, chunk.crop), ContentFile(picture))
         counts.append(count)
     with transaction.atomic():

@@ -1,11 +1,12 @@
 """The feature cache, by photo content and backbone."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from django.db import transaction
@@ -13,8 +14,9 @@ from django.db.models import QuerySet
 from numpy.typing import NDArray
 
 from inference import recipes
+from inference.trainable import TRAINABLE
 from studies.errors import Refusal
-from studies.models import Chunk, Contestant, Dataset, Feature, FeatureSource, ModelFile, picture_name
+from studies.models import Chunk, Dataset, Entrant, Feature, FeatureSource, ModelFile, Photo, picture_name
 from studies.scoring import brought, chunks, files
 
 if TYPE_CHECKING:
@@ -37,8 +39,9 @@ class Part:
         identity = (self.backbone.name, revision, self.weights_digest, self.precision, crop)
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
-    def cached(self, dataset: Dataset, crop: str) -> QuerySet[Feature]:
-        return Feature.objects.filter(key=self.key(crop), digest__in=dataset.photos.values("digest"))
+    def cached(self, datasets: Sequence[Dataset], crop: str) -> QuerySet[Feature]:
+        digests = Photo.objects.filter(dataset__in=datasets).values("digest")
+        return Feature.objects.filter(key=self.key(crop), digest__in=digests)
 
 
 @dataclass(frozen=True)
@@ -48,16 +51,42 @@ class Matrix:
     widths: list[int]
     sources: list[list[FeatureSource]]  # for each backbone
 
+    @property
+    def hashes(self) -> list[str]:
+        return [sources[0].weights_sha256 for sources in self.sources]
 
-def parts_of(contestant: Contestant) -> list[Part]:
-    if contestant.recipe == brought.RECIPE:
+    def facts(self) -> dict[str, str]:
+        sources = [source for sources in self.sources for source in sources]
+        libraries = [name for source in sources for name in source.versions.split(", ")]
+        libraries += [f"{name} {version(name)}" for name in ("numpy", "scipy", "pairlab")]
+        return {
+            "weights_sha256": ", ".join(self.hashes),
+            "precision": distinct(source.precision for source in sources),
+            "device": distinct(source.device for source in sources),
+            "versions": distinct(libraries),
+        }
+
+
+def distinct(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names))
+
+
+def parts_of(model: Entrant) -> list[Part]:
+    if model.recipe == brought.RECIPE or model.recipe in TRAINABLE:
         return []
-    supplied = iter(contestant.files.filter(role=ModelFile.Role.WEIGHTS))
+    supplied = iter(model.files.filter(role=ModelFile.Role.WEIGHTS))
     parts = []
-    for backbone in recipes.parse(contestant.recipe):
+    for backbone in recipes.parse(model.recipe):
         weights = next(supplied) if backbone.needs_weights else None
-        parts.append(Part(backbone, contestant.precision, weights.digest if weights else "", weights))
+        parts.append(Part(backbone, model.precision, weights.digest if weights else "", weights))
     return parts
+
+
+def request(model: Entrant, digests: set[str], dataset: Dataset, crop: str, **owner: Any) -> None:
+    """Have the workers compute what the cache lacks."""
+    for place, part in enumerate(parts_of(model)):
+        missing = digests - set(part.cached([dataset], crop).values_list("digest", flat=True))
+        chunks.add(sorted(missing), kind=Chunk.Kind.FEATURES, backbone=place, dataset=dataset, crop=crop, **owner)
 
 
 @lru_cache(maxsize=2)
@@ -69,8 +98,9 @@ def extractor_for(part: Part) -> "Extractor":
 
 
 def run_chunk(chunk: Chunk) -> None:
-    assert chunk.contestant
-    part = parts_of(chunk.contestant)[chunk.backbone]
+    model = chunk.contestant or chunk.classifier
+    assert model
+    part = parts_of(model)[chunk.backbone]
     key = part.key(chunk.crop)
     # Another study may have got to these photos first.
     cached = set(Feature.objects.filter(key=key, digest__in=chunk.digests).values_list("digest", flat=True))
@@ -90,9 +120,9 @@ def run_chunk(chunk: Chunk) -> None:
             Feature.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def read_matrix(contestant: Contestant, crop: str, digests: Sequence[str]) -> Matrix:
+def read_matrix(model: Entrant, datasets: Sequence[Dataset], crop: str, digests: Sequence[str]) -> Matrix:
     """The joined features of `digests`, streamed into one array so that memory holds them once."""
-    stored = [part.cached(contestant.study.dataset, crop) for part in parts_of(contestant)]
+    stored = [part.cached(datasets, crop) for part in parts_of(model)]
     firsts = [features.values_list("vector", flat=True)[:1] for features in stored]
     if not all(firsts):
         raise Refusal("None of the dataset's photos can be decoded. Import it again.")

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 from django.db import transaction
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
+from inference.trainable import TRAINABLE
 from studies.errors import Refusal
 from studies.models import Chunk, Contestant, FittedModel, Prediction, Study
-from studies.scoring import chunks, contestants, crops, design, features
+from studies.scoring import brought, checkpoints, chunks, contestants, crops, design, features
 
 State = Contestant.State
-STAGES = {"crop": "Finding faces", "features": "Scoring photos", "fit": "Fitting the model"}
+STAGES = {"crop": "Finding faces", "features": "Scoring photos", "train": "Training", "fit": "Fitting the model"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def start(study: Study) -> None:
         if contestant.state in (State.SCORING, State.DONE) and contestant.scored_for == fingerprint:
             continue
         _clear(study.contestants.filter(pk=contestant.pk), state=State.SCORING, scored_for=fingerprint)
-        _plan(contestant, set(rows["digest"]))
+        _plan(contestant, rows)
     chunks.wake()
 
 
@@ -70,7 +72,7 @@ def cancel(study: Study) -> None:
     study.contestants.filter(state=State.SCORING).update(state=State.CANCELLED, error="Scoring was cancelled.")
     unfinished = study.dataset.chunks.filter(state=Chunk.State.OPEN)
     unfinished.filter(contestant__study=study).update(state=Chunk.State.FAILED)
-    still_wanted = list(unfinished.exclude(contestant=None).values_list("crop", flat=True))
+    still_wanted = list(unfinished.exclude(kind=Chunk.Kind.CROP).values_list("crop", flat=True))
     unfinished.exclude(crop__in=still_wanted).update(state=Chunk.State.FAILED, error="Cropping was cancelled.")
 
 
@@ -83,6 +85,7 @@ def reset(study: Study) -> None:
 def resume_stale() -> None:
     """Wake a worker for chunks whose message was lost, or whose worker has died."""
     chunks.wake()
+    checkpoints.forget_ended()
 
 
 def _clear(entered: QuerySet[Contestant], **fields: str) -> None:
@@ -91,13 +94,17 @@ def _clear(entered: QuerySet[Contestant], **fields: str) -> None:
         model.objects.filter(contestant__in=entered).delete()
 
 
-def _plan(contestant: Contestant, digests: set[str]) -> None:
-    parts = features.parts_of(contestant)
-    dataset, crop = contestant.study.dataset, contestant.seen_crop if parts else Study.Crop.WHOLE
+def _plan(contestant: Contestant, rows: pd.DataFrame) -> None:
+    dataset, digests = contestant.study.dataset, set(rows["digest"])
+    crop = Study.Crop.WHOLE if contestant.recipe == brought.RECIPE else contestant.seen_crop
     crops.request(dataset, crop)
-    fields = {"contestant": contestant, "dataset": dataset, "crop": crop}
-    for place, part in enumerate(parts):
-        missing = digests - set(part.cached(dataset, crop).values_list("digest", flat=True))
-        chunks.add(sorted(missing), kind=Chunk.Kind.FEATURES, backbone=place, **fields)
-    size = len(digests) * max(1, len(parts))
-    Chunk.objects.create(kind=Chunk.Kind.FIT, size=size, free_at=timezone.now(), **fields)
+    features.request(contestant, digests, dataset, crop, contestant=contestant)
+    fields = {"contestant": contestant, "dataset": dataset, "crop": crop, "free_at": timezone.now()}
+    sizes = []
+    if contestant.recipe in TRAINABLE:
+        for for_audit, folds in (False, rows["fold"]), (True, rows["audit_fold"]):
+            for fold in sorted(set(folds[folds >= 0])):
+                sizes.append(int((folds != fold).sum()) * contestants.epochs_of(contestant))
+                Chunk.objects.create(kind=Chunk.Kind.TRAIN, fold=fold, for_audit=for_audit, size=sizes[-1], **fields)
+    size = sum(sizes) or len(digests) * max(1, len(features.parts_of(contestant)))
+    Chunk.objects.create(kind=Chunk.Kind.FIT, size=size, **fields)

@@ -1,8 +1,6 @@
-"""The last step of scoring: from cached features, or a brought file, to Prediction rows."""
+"""The last step of scoring: from cached features, trained folds or a brought file, to Prediction rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -11,9 +9,10 @@ from django.db import transaction
 
 from inference import head, recipes
 from inference.fitted import Fitted, marks
+from inference.trainable import TRAINABLE
 from studies.errors import Refusal
 from studies.models import Chunk, Contestant, FittedModel, ModelFile, Prediction
-from studies.scoring import brought, chunks, crops, design, features, files
+from studies.scoring import brought, chunks, crops, design, features, files, history
 
 LISTED = 20
 
@@ -25,6 +24,7 @@ class Result:
     provenance: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     fitted: Fitted | None = None
+    unreadable: list[str] = field(default_factory=list)
 
 
 def run_chunk(chunk: Chunk) -> None:
@@ -34,7 +34,7 @@ def run_chunk(chunk: Chunk) -> None:
     if contestant.recipe == brought.RECIPE:
         result = _from_file(contestant, rows)
     else:
-        result = _from_features(contestant, chunk.crop, rows)
+        result = _from_photos(contestant, chunk.crop, rows)
     wanted = {False: result.predictions[rows["fold"] >= 0], True: result.audit[rows["audit_fold"] >= 0]}
     predictions = [
         Prediction(contestant=contestant, photo_id=photo, for_audit=for_audit, value=value)
@@ -44,9 +44,12 @@ def run_chunk(chunk: Chunk) -> None:
     with transaction.atomic():
         if not chunks.finish(chunk):
             return
+        contestant.chunks.update(result={})
+        history.note_scored(contestant)
         Prediction.objects.bulk_create(predictions, batch_size=2000)
         if result.fitted:
             FittedModel.objects.create(contestant=contestant, data=result.fitted.dump())
+        history.note_scored(contestant)
         Contestant.objects.filter(pk=contestant.pk).update(
             state=Contestant.State.DONE, provenance=result.provenance, notes=result.notes
         )
@@ -69,45 +72,77 @@ def _from_file(contestant: Contestant, rows: pd.DataFrame) -> Result:
     return Result(values, values, provenance)
 
 
-def _from_features(contestant: Contestant, crop: str, rows: pd.DataFrame) -> Result:
-    matrix = features.read_matrix(contestant, crop, rows["digest"].tolist())
-    readable = rows[matrix.complete]
-    vectors = matrix.rows if matrix.complete.all() else matrix.rows[matrix.complete]
-    hashes = [sources[0].weights_sha256 for sources in matrix.sources]
-    if file := contestant.files.filter(role=ModelFile.Role.FITTED).first():
-        result = _apply(file, hashes, vectors, readable)
-    else:
-        people = pd.factorize(readable["person"], sort=True)[0]
-        examples = head.Examples(vectors, readable["value"].to_numpy(), people, matrix.widths)
-        result = _train(contestant, crop, hashes, examples, readable)
-
-    faces = crops.status(contestant.study.dataset, crop)
-    unreadable = rows.loc[~matrix.complete, "item"].tolist()
+def _from_photos(contestant: Contestant, crop: str, rows: pd.DataFrame) -> Result:
+    study = contestant.study
+    usable = rows[~rows["digest"].isin(crops.dropped(study.dataset, crop))]
+    result = (
+        _from_folds(contestant, usable) if contestant.recipe in TRAINABLE else _from_features(contestant, crop, usable)
+    )
+    faces = crops.status(study.dataset, crop)
     listings = {
-        "Photos that cannot be decoded, and have no prediction": unreadable,
-        "Photos with no face found, used whole": faces.no_face,
+        "Photos that cannot be decoded, and have no prediction": result.unreadable,
+        f"Photos with no face found, {'dropped' if crop in crops.PARTIAL else 'used whole'}": faces.no_face,
         "Photos with several faces, cropped to the largest": faces.several,
     }
     result.notes = [_listing(title, items) for title, items in listings.items() if items]
-    backbones = " joined with ".join(backbone.description for backbone in recipes.parse(contestant.recipe))
-    sources = [source for sources in matrix.sources for source in sources]
-    libraries = [name for source in sources for name in source.versions.split(", ")]
-    libraries += [f"{name} {version(name)}" for name in ("numpy", "scipy", "pairlab")]
     result.provenance = {
         "recipe": contestant.recipe,
-        "description": f"features from {backbones}, with {result.provenance['head']}",
         "crop": crop,
         **result.provenance,
-        "weights_sha256": ", ".join(hashes),
-        "precision": _distinct(source.precision for source in sources),
-        "device": _distinct(source.device for source in sources),
-        "versions": _distinct(libraries),
-        "unreadable": len(unreadable),
+        "unreadable": len(result.unreadable),
     }
     if faces.total:
         result.provenance |= {"no_face": len(faces.no_face), "several_faces": len(faces.several)}
+    if len(usable) < len(rows):
+        column = study.group_column or study.audit_group.strip().lower()
+        result.provenance["dropped"] = crops.dropped_by_group(study.dataset, crop, column)
     result.predictions, result.audit = (values.reindex(rows.index) for values in (result.predictions, result.audit))
     return result
+
+
+def _from_features(contestant: Contestant, crop: str, rows: pd.DataFrame) -> Result:
+    matrix = features.read_matrix(contestant, [contestant.study.dataset], crop, rows["digest"].tolist())
+    readable = rows[matrix.complete]
+    vectors = matrix.rows if matrix.complete.all() else matrix.rows[matrix.complete]
+    if file := contestant.files.filter(role=ModelFile.Role.FITTED).first():
+        result = _apply(file, matrix.hashes, vectors, readable)
+    else:
+        people = pd.factorize(readable["person"], sort=True)[0]
+        examples = head.Examples(vectors, readable["value"].to_numpy(), people, matrix.widths)
+        result = _train(contestant, crop, matrix.hashes, examples, readable)
+    backbones = " joined with ".join(backbone.description for backbone in recipes.parse(contestant.recipe))
+    description = f"features from {backbones}, with {result.provenance['head']}"
+    result.provenance = {"description": description, **result.provenance, **matrix.facts()}
+    result.unreadable = rows.loc[~matrix.complete, "item"].tolist()
+    return result
+
+
+def _from_folds(contestant: Contestant, rows: pd.DataFrame) -> Result:
+    trained = contestant.chunks.filter(kind=Chunk.Kind.TRAIN).order_by("fold").values_list("result", flat=True)
+    own, audit = (list(trained.filter(for_audit=for_audit)) for for_audit in (False, True))
+    predictions, audited = (
+        pd.Series({photo: value for fold in folds for photo, value in fold["predictions"]}, dtype=float)
+        for folds in (own, audit)
+    )
+    provenance = {
+        **{name: features.distinct(str(fold["facts"][name]) for fold in own + audit) for name in own[0]["facts"]},
+        **_split_facts(contestant, rows, [fold["training_photos"] for fold in own]),
+        "head": "one linear output, trained on squared error",
+    }
+    unreadable = rows.loc[rows.index.isin(own[0]["unreadable"]), "item"].tolist()
+    return Result(predictions, audited, provenance, unreadable=unreadable)
+
+
+def _split_facts(contestant: Contestant, rows: pd.DataFrame, training_photos: list[int]) -> dict[str, Any]:
+    # A person, or a copy of their photo, in two folds is in the training rows of each.
+    spread = [rows.groupby(column)["fold"].transform("nunique") > 1 for column in ("person", "digest")]
+    folds = len(training_photos)
+    return {
+        "saw_paired_people": bool(((spread[0] | spread[1]) & rows["paired"]).any()),
+        "split": contestant.study.split if folds == 1 else f"cross-fitted in {folds} folds",
+        "seed": contestant.study.seed,
+        "training_photos": ", ".join(map(str, training_photos)),
+    }
 
 
 def _train(contestant: Contestant, crop: str, hashes: list[str], examples: head.Examples, rows: pd.DataFrame) -> Result:
@@ -116,15 +151,10 @@ def _train(contestant: Contestant, crop: str, hashes: list[str], examples: head.
     audit = pd.Series(np.nan, rows.index)
     if (rows["audit_fold"] >= 0).any():
         audit[:] = head.cross_fit(examples, rows["audit_fold"].to_numpy(), study.seed).predictions
-    # A person, or a copy of their photo, in two folds is in the training rows of each.
-    spread = [rows.groupby(column)["fold"].transform("nunique") > 1 for column in ("person", "digest")]
     provenance = {
-        "saw_paired_people": bool(((spread[0] | spread[1]) & rows["paired"]).any()),
-        "split": study.split if len(fit.costs) == 1 else f"cross-fitted in {len(fit.costs)} folds",
-        "seed": study.seed,
+        **_split_facts(contestant, rows, fit.training_rows),
         "head": head.DESCRIPTION,
         "svr_cost": ", ".join(f"{cost:.3g}" for cost in fit.costs),
-        "training_photos": ", ".join(map(str, fit.training_rows)),
     }
     trained_on = rows.loc[rows["fold"] < 0, "digest"] if len(fit.costs) == 1 else rows["digest"]
     fitted = Fitted(contestant.recipe, crop, study.dataset.trait, hashes, fit.head, np.sort(marks(trained_on)))
@@ -144,10 +174,6 @@ def _apply(file: ModelFile, hashes: list[str], vectors: np.ndarray, rows: pd.Dat
         "file_sha256": file.digest,
     }
     return Result(values, values, provenance)
-
-
-def _distinct(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(names))
 
 
 def _listing(title: str, items: list[str]) -> str:

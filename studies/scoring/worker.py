@@ -8,12 +8,12 @@ from pathlib import Path
 from inference.errors import InferenceError
 from studies.errors import Refusal
 from studies.models import Chunk, Photo
-from studies.scoring import chunks, features
+from studies.scoring import checkpoints, chunks, features
 
 MAX_FAILURES = 3
 MAX_DEATHS = 10
 # The module whose `run_chunk` does each kind, imported when needed to keep other processes light.
-STEPS = {"crop": "crops", "features": "features", "fit": "predictions"}
+STEPS = {"crop": "crops", "features": "features", "train": "folds", "fit": "predictions", "classify": "classifying"}
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ def work() -> None:
         chunks.wake()  # Each worker that finds work wakes the next.
     while chunk:
         _attempt(chunk)
+        if chunk.kind in Chunk.LONG:
+            checkpoints.forget_ended()
         chunk = chunks.claim()
 
 
