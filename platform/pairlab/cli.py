@@ -15,6 +15,9 @@ Pairlab compares a model with people at judging pairs of faces.
   pairlab plan TABLE                         expected precision, power and cost
   pairlab report TABLE --answers FILE --out DIR      a report from files
   pairlab account | recruit | pay            marketplace credentials, launching and payments
+  pairlab ethics | register STUDY.toml --out DIR     an ethics pack; a preregistration
+  pairlab amend | erase                      change a launched study; erase a person
+  pairlab benchmark FILE.toml --out DIR      test a classifier on existing labels, if the operator allows
   pairlab doctor                             name whatever would break a launch
   pairlab backup FILE | restore FILE         copy everything, even while a study collects
 
@@ -25,6 +28,7 @@ FILE_COMMANDS = {"pairs", "plan", "report"}
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if command in {"-h", "--help"}:
         print(USAGE)

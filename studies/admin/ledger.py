@@ -17,7 +17,7 @@ from studies.models import Payment, Recruitment, Role, Study
 from studies.recruiting import decisions, lists
 from studies.recruiting.budget import spending_of
 from studies.recruiting.prolific import REJECTION_CATEGORIES
-from studies.workflows import pay
+from studies.workflows import amend, pay
 
 State = Payment.State
 PAGE_SIZE = 50
@@ -137,7 +137,8 @@ def bonus(request: HttpRequest, study: Study, payment_id: int) -> HttpResponseBa
 def act_on_route(request: HttpRequest, study: Study, route_id: int) -> HttpResponseBase:
     recruitment = get_object_or_404(study.recruitments, pk=route_id)
     if "budget" in request.POST:
-        pay.raise_budget(recruitment, field(request, "budget", forms.DecimalField()), request.user)
+        budget = field(request, "budget", forms.DecimalField())
+        amend.raise_budget(recruitment, budget=budget, reason=request.POST.get("reason", ""), user=request.user)
         messages.success(request, "The budget is raised.")
     elif "paid" in request.POST:
         pay.mark_list_paid(recruitment, field(request, "paid", forms.IntegerField()), request.user)

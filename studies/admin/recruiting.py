@@ -18,9 +18,9 @@ from studies.recruiting.accounts import AccountForm, remove_account
 from studies.recruiting.market import Market
 from studies.recruiting.routes import ROUTES
 from studies.recruiting.setup import RecruitmentForm, refuse_faults
+from studies.workflows import amend
 from studies.workflows import launch as launching
 from studies.workflows.plan import power_sentence
-from studies.workflows.recruit import sync
 
 
 class InvitationsForm(forms.Form):
@@ -57,8 +57,7 @@ def setup(request: HttpRequest, study: Study) -> HttpResponseBase:
         if not editing:
             raise Refusal("These settings were confirmed at launch. Pause the study to move to another route.")
         if form.is_valid():
-            form.save()
-            sync(study)
+            amend.change_route(study, form.save, request.POST.get("reason", ""), request.user)
             messages.success(request, "Saved. Nothing is posted or spent until you launch.")
             return redirect("admin:recruiting_setup", study.pk)
     saved = recruiting.route_of(current)

@@ -1,6 +1,19 @@
 from django.urls import URLPattern, path
 
-from studies.admin import contestants, datasets, design, home, overview, recruiting, reports, teams
+from studies.admin import (
+    amendments,
+    benchmarks,
+    contestants,
+    datasets,
+    design,
+    erasure,
+    home,
+    overview,
+    protocol,
+    recruiting,
+    reports,
+    teams,
+)
 from studies.admin.site import site
 
 app_name = "admin"
@@ -39,7 +52,11 @@ pages = [
     path("teams/<int:pk>/", teams.detail, name="team"),
     path("teams/<int:pk>/members/<int:member_id>/", teams.member, name="member"),
     path("teams/<int:pk>/log/", teams.log, name="team_log"),
+    *benchmarks.urls,
     *recruiting.urls,
+    *protocol.urls,
+    *amendments.urls,
+    *erasure.urls,
 ]
 
 # Django's other admin routes look up any model by id, and know nothing of teams.

@@ -175,7 +175,10 @@ def _save_rows(dataset: Dataset, table: Table, digests: dict[int, str]) -> None:
         )
         for row, item, person, value, split in table.rows.itertuples()
     ]  # fmt: skip
-    left_out = [LeftOut(dataset_id=dataset.pk, **entry) for entry in table.left_out.to_dict("records")]
+    left_out = [
+        LeftOut(dataset_id=dataset.pk, person=table.people_left_out[entry["row"]], **entry)
+        for entry in table.left_out.to_dict("records")
+    ]
     with transaction.atomic():
         dataset.photos.all().delete()
         dataset.left_out.all().delete()

@@ -1,7 +1,7 @@
 """What a label table says: each item's person, value, split and groups."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,7 @@ class Table:
     left_out: pd.DataFrame  # row, item, reason
     columns: dict[str, str]  # The column read for each role.
     notes: list[str]  # How it was read, for whoever supplied it.
+    people_left_out: dict[int, str] = field(default_factory=dict)
 
     def group_labels(self, name: str | None) -> pd.Series:
         """A group column. With no name it is gender, if there is one; “none” pools everyone."""
@@ -71,6 +72,7 @@ class Table:
     def leave_out(self, reasons: dict[int, str]) -> None:
         rows = sorted(reasons)
         leaving = pd.DataFrame({"row": rows, "item": self.rows["item"].loc[rows], "reason": map(reasons.get, rows)})
+        self.people_left_out |= dict(zip(rows, self.rows["person"].loc[rows].fillna(""), strict=True))
         self.left_out = pd.concat([self.left_out, leaving]).sort_index()
         self.rows, self.groups, self.minors = (
             self.rows.drop(rows),
@@ -152,6 +154,8 @@ def _values(
     sheet: pd.DataFrame, trait: str, named: Columns, notes: list[str]
 ) -> tuple[pd.Series, dict[int, str], dict[str, str]]:
     """The trait, the reason for each row that has none, and the columns read."""
+    if trait == NONE:  # A table of classes alone, for a benchmark.
+        return pd.Series(0.0, sheet.index), {}, {}
     # A header may carry its unit, as in "BMI (kg/m²)".
     own = [name for name in sheet if re.fullmatch(rf"{re.escape(trait)} ?[(\[].*", name)]
     stated = named.value or (not named.height and (trait in sheet or own))

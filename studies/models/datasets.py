@@ -57,6 +57,7 @@ class LeftOut(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="left_out")
     row = models.PositiveIntegerField()
     item = models.TextField()
+    person = models.TextField(blank=True, help_text="So that their erasure finds this row.")
     reason = models.TextField()
 
     def __str__(self) -> str:

@@ -32,6 +32,7 @@ class Pair(models.Model):
         AUDIT = "audit"
         CATCH = "catch"
         PRACTICE = "practice"
+        RETIRED = "retired"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="pairs")
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.SCORED)

@@ -14,7 +14,7 @@ class Seat(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="seats", db_index=False)
     block = models.PositiveIntegerField()
     number = models.PositiveIntegerField(help_text="Within its block. Odd seats mirror the sides of even ones.")
-    makeup_round = models.PositiveSmallIntegerField(default=0, help_text="Above 0, it re-asks skipped pairs.")
+    makeup_round = models.PositiveSmallIntegerField(default=0, help_text="Above 0, only a newcomer may take it.")
     free_at = models.DateTimeField(help_text="When its lease ends.")
     winner = models.OneToOneField("Sitting", models.SET_NULL, null=True, related_name="won_seat")
     retired = models.BooleanField(default=False, help_text="Never offered again: a make-up round covers it.")
@@ -32,7 +32,8 @@ class Trial(models.Model):
 
     seat = models.ForeignKey(Seat, models.CASCADE, related_name="trials", db_index=False)
     position = models.PositiveSmallIntegerField()
-    pair = models.ForeignKey(Pair, models.CASCADE, related_name="trials")
+    pair = models.ForeignKey(Pair, models.SET_NULL, null=True, related_name="trials")
+    void = models.BooleanField(db_default=False, help_text="Its pair was retired or erased. It only holds its place.")
     a_on_left = models.BooleanField()
     catch_answer = models.CharField(max_length=5, blank=True, help_text="The right side, on a catch trial.")
 

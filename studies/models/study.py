@@ -42,6 +42,9 @@ class Study(models.Model):
     class Crop(models.TextChoices):
         WHOLE = "whole", "The photo as supplied"
         FACE = "face", "The face, detected and aligned"
+        EYES_BARRED = "eyes-barred", "The aligned face, with a bar over the eyes"
+        MID_FACE = "mid-face", "The eyes and nose alone"
+        MID_FACE_LANDMARKS = "mid-face-landmarks", "The eyes and nose alone, with their landmarks drawn"
 
     # The fields under each heading of a study file, which the admin groups the same way.
     SECTIONS = {
@@ -56,6 +59,7 @@ class Study(models.Model):
             "max_skip_share", "max_away_seconds", "exclude_away",
         ],
         "analysis": ["margin", "audit_group", "audit_pairs", "audit_people"],
+        "ethics": ["approval", "board_contact", "credit"],
     }  # fmt: skip
 
     name = CharField(max_length=200)
@@ -63,8 +67,12 @@ class Study(models.Model):
     state = CharField(max_length=10, choices=State, default=State.DRAFT, editable=False)
     simulated = BooleanField(default=False, editable=False)
     rehearses = models.ForeignKey("self", models.SET_NULL, null=True, editable=False, related_name="rehearsals")
+    pilot_of = models.ForeignKey("self", models.SET_NULL, null=True, editable=False, related_name="pilots")
+    pilot_blocks = PositiveIntegerField(default=0, editable=False, help_text="Above 0, this is a pilot.")
+    ids_kept_until = models.DateField(null=True, editable=False, help_text="As the consent page promises.")
     key = CharField(max_length=32, default=new_key, unique=True, editable=False)
     out_dir = TextField(blank=True, editable=False)
+    out_files = models.JSONField(default=list, editable=False, help_text="What `pairlab run` wrote there.")
     run_settings = models.JSONField(default=dict, editable=False)
     declined = PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -130,6 +138,17 @@ class Study(models.Model):
     audit_group = CharField(max_length=100, blank=True, help_text="A column to audit for bias. Empty for none.")
     audit_pairs = PositiveIntegerField(default=2000, validators=between(2, 100_000))
     audit_people = BooleanField("put the audit's pairs to people too", default=False)
+
+    approval = CharField(
+        "ethics approval", max_length=300, blank=True,
+        help_text="The board and its number for this study. The consent page shows it.",
+    )  # fmt: skip
+    board_contact = CharField(
+        max_length=500, blank=True, help_text="Whom participants can complain to, outside the research team."
+    )
+    credit = CharField(
+        "reward other than money", max_length=200, blank=True, help_text="Such as “half an hour of course credit”."
+    )
 
     class Meta:
         verbose_name_plural = "studies"

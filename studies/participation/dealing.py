@@ -14,6 +14,8 @@ from studies.participation.seats import open_seats
 
 NEVER_LEASED = datetime(2000, 1, 1, tzinfo=UTC)
 MAX_MAKEUP_ROUNDS = 3  # a pair that everyone skips must not hold the study open
+OPPOSITE = {"": "", "left": "right", "right": "left"}
+TRIAL_COLUMNS = ["seat_id", "position", "pair_id", "a_on_left", "catch_answer"]
 PAIR_FIELDS = {
     "id": "id", "kind": "kind", "category": "category", "bin_low": "bin_low",
     "person_a": "photo_a__person", "person_b": "photo_b__person",
@@ -35,9 +37,9 @@ def deal_makeup(study: Study) -> None:
     if open_seats(study).exists():
         return
     with transaction.atomic():
-        Study.objects.select_for_update(no_key=True).get(pk=study.pk)
-        next_round = (study.seats.aggregate(last=Max("makeup_round"))["last"] or 0) + 1
-        if next_round > MAX_MAKEUP_ROUNDS or open_seats(study).exists():
+        study = Study.objects.select_for_update(no_key=True).get(pk=study.pk)
+        next_round = _last_round(study) + 1
+        if next_round > MAX_MAKEUP_ROUNDS + study.amendments.count() or open_seats(study).exists():
             return
         counted = Answer.objects.filter(
             sitting__study=study, sitting__state=Sitting.State.WON, choice__in=["left", "right"]
@@ -48,6 +50,40 @@ def deal_makeup(study: Study) -> None:
         for layer in range(study.answers_per_pair):
             if (wanting > layer).any():
                 _deal(study, pairs[wanting > layer], seats=1, makeup_round=next_round)
+
+
+def deal_late(study: Study, pairs: QuerySet[Pair], seats: int) -> None:
+    """Deal pairs that joined after launch. Their blocks reuse catch pairs, so they go to newcomers only."""
+    if len(frame := _frame(pairs)):
+        _deal(study, frame, seats, makeup_round=max(1, _last_round(study)))
+
+
+def add_seats(study: Study, before: int) -> None:
+    """Follow a rise in `answers_per_pair`. Each block keeps its pairs, so nobody can meet one twice."""
+    last_seats = study.seats.filter(makeup_round=0, number=before - 1)
+    live = Trial.objects.filter(seat__in=last_seats, void=False)
+    blocks: dict[int, list[tuple[int, bool, str]]] = {}
+    fields = "seat__block", "pair", "a_on_left", "catch_answer"
+    for block, pair, a_on_left, catch_answer in live.order_by("pk").values_list(*fields):
+        blocks.setdefault(block, []).append((pair, a_on_left, catch_answer))
+    made = Seat.objects.bulk_create(
+        Seat(study=study, block=block, number=number, free_at=NEVER_LEASED)
+        for number in range(before, study.answers_per_pair)
+        for block, shown in blocks.items()
+        if not all(catch_answer for *_, catch_answer in shown)
+    )
+    rng, trials = np.random.default_rng([study.seed, 5, study.answers_per_pair]), []
+    for seat in made:
+        mirrored = (seat.number - before) % 2 == 0
+        for position, index in enumerate(rng.permutation(len(blocks[seat.block])).tolist()):
+            pair, a_on_left, answer = blocks[seat.block][index]
+            trials.append((seat.pk, position, pair, a_on_left != mirrored, OPPOSITE[answer] if mirrored else answer))
+    insert_rows(Trial, TRIAL_COLUMNS, trials)
+    deal_late(study, asked_pairs(study).exclude(pk__in=live.values("pair")), study.answers_per_pair - before)
+
+
+def _last_round(study: Study) -> int:
+    return study.seats.aggregate(last=Max("makeup_round", default=0))["last"]
 
 
 def _frame(pairs: QuerySet[Pair]) -> pd.DataFrame:
@@ -78,9 +114,9 @@ def _deal(study: Study, pairs: pd.DataFrame, seats: int, makeup_round: int) -> N
     ids, kinds = shown["id"].to_numpy(), shown["kind"].to_numpy(str)
     a_is_higher = (shown["value_a"] > shown["value_b"]).to_numpy()
 
-    trials = []
+    trials, per_block = [], min(study.catch_trials, len(catches))
     for block, rows in enumerate(blocks):
-        its_catches = [(block * study.catch_trials + each) % len(catches) for each in range(study.catch_trials)]
+        its_catches = [(block * per_block + each) % len(catches) for each in range(per_block)]
         rows = np.concatenate([rows, len(pairs) + np.array(its_catches, int)])
         for number, left in enumerate(higher_on_left(kinds[rows], seats, rng)):
             seat_id = made[number * len(blocks) + block].pk
@@ -88,4 +124,4 @@ def _deal(study: Study, pairs: pd.DataFrame, seats: int, makeup_round: int) -> N
                 row = rows[index]
                 catch_answer = ("left" if left[index] else "right") if row >= len(pairs) else ""
                 trials.append((seat_id, position, int(ids[row]), bool(left[index] == a_is_higher[row]), catch_answer))
-    insert_rows(Trial, ["seat_id", "position", "pair_id", "a_on_left", "catch_answer"], trials)
+    insert_rows(Trial, TRIAL_COLUMNS, trials)

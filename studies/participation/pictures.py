@@ -12,7 +12,7 @@ _PICTURE = """
     WHERE seat.id = %s
 """
 _TRIAL = _PICTURE.format(
-    pair="""JOIN studies_trial trial ON trial.seat_id = seat.id AND trial.position = %s
+    pair="""JOIN studies_trial trial ON trial.seat_id = seat.id AND trial.position = %s AND NOT trial.void
             JOIN studies_pair pair ON pair.id = trial.pair_id""",
     a_on_left="trial.a_on_left",
 )

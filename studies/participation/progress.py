@@ -64,7 +64,7 @@ def refresh_tally(study: Study) -> None:
 
 def _count_cells(study: Study) -> list[CellCount]:
     won = Answer.objects.filter(sitting__study=study, sitting__state=Sitting.State.WON, choice__in=["left", "right"])
-    counts = won.values_list(*(f"trial__pair__{name}" for name in CELL)).annotate(Count("pk"))
+    counts = won.filter(trial__void=False).values_list(*(f"trial__pair__{name}" for name in CELL)).annotate(Count("pk"))
     got = {row[:-1]: row[-1] for row in counts}
     cells = study.pairs.filter(kind=Pair.Kind.SCORED).values_list(*CELL).annotate(Count("pk")).order_by(*CELL)
     return [(*row[:-1], row[-1] * study.answers_per_pair, got.get(row[:-1], 0)) for row in cells]

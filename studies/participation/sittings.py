@@ -73,10 +73,10 @@ def start(
     )
 
 
-def ticket_for(seat_id: int, sitting_id: int | None) -> Ticket:
-    return Ticket(
-        sitting_id, seat_id, run_sql("SELECT COUNT(*) FROM studies_trial WHERE seat_id = %s", [seat_id])[0][0]
-    )
+def ticket_for(seat_id: int, sitting_id: int | None) -> tuple[Ticket, list[int]]:
+    """The ticket, and the positions to pass over."""
+    trials = run_sql("SELECT position, void FROM studies_trial WHERE seat_id = %s", [seat_id])
+    return Ticket(sitting_id, seat_id, len(trials)), [position for position, void in trials if void]
 
 
 def lock(ticket: Ticket) -> Sitting:
@@ -85,16 +85,16 @@ def lock(ticket: Ticket) -> Sitting:
     raise TaskRefusal("This sitting no longer exists.", 410)
 
 
-def finish(study: Study, sitting: Sitting, ticket: Ticket) -> None:
+def finish(study: Study, sitting: Sitting) -> None:
     """Settle a locked sitting whose trials are all answered. Doing so again changes nothing."""
     if sitting.state != State.STARTED:
         return
     given = run_sql(
-        """SELECT choice, response_ms, away_ms, catch_answer FROM studies_answer
-           JOIN studies_trial trial ON trial.id = trial_id WHERE sitting_id = %s""",
-        [sitting.pk],
+        """SELECT choice, response_ms, away_ms, catch_answer FROM studies_trial trial
+           LEFT JOIN studies_answer ON trial.id = trial_id AND sitting_id = %s WHERE seat_id = %s AND NOT void""",
+        [sitting.pk, sitting.seat_id],
     )
-    if len(given) < ticket.trials:
+    if not all(choice for choice, *_ in given):
         raise TaskRefusal("Some of your answers have not arrived. Reload the page to give them.")
     flags, excluded = quality.review(study, [quality.Given(*answer) for answer in given])
     sitting.flags += flags
@@ -122,10 +122,8 @@ def describe(ticket: Ticket, replies: object) -> None:
     sitting.save(update_fields=["about_you"])
 
 
-@transaction.atomic
-def withdraw(ticket: Ticket) -> Sitting:
-    """Delete what the participant gave. The sitting stays, as the record of consent and of pay."""
-    sitting = lock(ticket)
+def withdraw(sitting: Sitting) -> Sitting:
+    """Delete what the participant of a locked sitting gave. The sitting stays, as the record of consent and pay."""
     sitting.answers.all().delete()
     sitting.state, sitting.about_you, sitting.device = State.WITHDRAWN, {}, ""
     sitting.flags = [flag for flag in sitting.flags if flag not in quality.FLAGS]

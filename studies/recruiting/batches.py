@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F
 
 from studies.errors import Refusal
-from studies.models import Batch, Place
+from studies.models import ERASED, Batch, Place
 from studies.recruiting.budget import reserve, room
 from studies.recruiting.market import Declined, Market, Posting, Submission
 
@@ -115,6 +115,8 @@ def collect(market: Market, batch: Batch) -> None:
     for key, place in known.items():
         if place.status == Place.Status.ACTIVE and key not in listed:
             listed[key] = _unlisted(market, place)
+    # The marketplace still lists people whose ids were erased here.
+    listed = {key: one for key, one in listed.items() if key not in known or ERASED not in known[key].worker_id}
     changed = [
         Place(batch=batch, **one._asdict())
         for key, one in listed.items()

@@ -5,7 +5,7 @@ from decimal import Decimal
 from django.db import transaction
 
 from studies.errors import Refusal
-from studies.models import ZERO, Payment, Place, Recruitment
+from studies.models import ERASED, ZERO, Payment, Place, Recruitment
 from studies.recruiting.budget import reserve, room
 from studies.recruiting.market import Market
 from studies.recruiting.mturk import MTurk
@@ -128,7 +128,7 @@ def bonus(recruitment: Recruitment, worker_id: str, amount: Decimal, reason: str
     total, reason = bonus_cost(recruitment, amount), _checked_reason(reason)
     room(recruitment)  # Takes the lock, so that a double click waits here.
     theirs = recruitment.payments.filter(worker_id=worker_id).exclude(state=State.CANCELLED)
-    if not theirs.exists():
+    if worker_id.startswith(ERASED) or not theirs.exists():
         raise Refusal(f"Nobody with the id “{worker_id}” has finished this study.")
     if same := theirs.filter(kind=Kind.BONUS, amount=amount, reason=reason).first():
         return same

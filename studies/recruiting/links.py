@@ -9,10 +9,11 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from django.utils.crypto import salted_hmac
 
 from studies.errors import Refusal
-from studies.models import Payment, Sitting
+from studies.models import Invitation, Participant, Payment, Sitting
 from studies.recruiting import prolific
 from studies.recruiting.route import PAY_SETTINGS, HandOff, Route, Visitor, https_host, to_cent
 
+TOOK_PART = "You took part in a related study, so this one is not open to you. Thank you anyway."
 ENDINGS = ("completion_code", "redirect_url")
 
 
@@ -102,6 +103,10 @@ class Invitations(OpenLink):
         invitation = self.recruitment.invitations.filter(token=self.read_id(query, "invitation")).first()
         if not invitation:
             raise Refusal("This invitation is not valid. Please check that you copied the whole link.")
+        if invitation.label and (earlier := self.recruitment.exclude_studies):
+            same = Invitation.objects.filter(recruitment__study__in=earlier, label__iexact=invitation.label)
+            if Participant.objects.filter(study__in=earlier, worker_id__in=[one.worker_id for one in same]).exists():
+                raise Refusal(TOOK_PART)
         return Visitor(invitation.worker_id, arrival={"id": invitation.worker_id})
 
     @cached_property

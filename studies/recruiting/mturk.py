@@ -14,7 +14,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from studies.errors import Refusal
-from studies.models import Bar, Batch, Participant, Payment, Place, Recruitment, Sitting
+from studies.models import ERASED, Bar, Batch, Participant, Payment, Place, Recruitment, Sitting
 from studies.recruiting.credentials import Access
 from studies.recruiting.market import (
     CONNECT_SECONDS,
@@ -189,11 +189,12 @@ class MTurk(Market):
 
     def keep_out(self) -> None:
         recruitment = self.recruitment
-        on_mturk = Place.objects.filter(batch__recruitment__route=Recruitment.Route.MTURK).values("worker_id")
+        on_mturk = Place.objects.filter(batch__recruitment__route=Recruitment.Route.MTURK)
+        on_mturk = on_mturk.exclude(worker_id__startswith=ERASED)
         earlier = on_mturk.filter(batch__recruitment__study__in=recruitment.exclude_studies)
         done = Participant.objects.filter(
             study=recruitment.study,
-            worker_id__in=on_mturk.filter(batch__recruitment__study=recruitment.study),
+            worker_id__in=on_mturk.filter(batch__recruitment__study=recruitment.study).values("worker_id"),
         )
         done = done.alias(blocks=Count("sittings")).filter(blocks__gte=recruitment.study.blocks_per_person)
         workers = {*earlier.values_list("worker_id", flat=True), *done.values_list("worker_id", flat=True)}

@@ -37,7 +37,7 @@ def identify(recruitment: Recruitment, query: Mapping[str, str]) -> Visitor:
     visitor = route_of(recruitment).identify(query)
     earlier = recruitment.exclude_studies
     if earlier and Participant.objects.filter(study__in=earlier, worker_id=visitor.worker_id).exists():
-        raise Refusal("You took part in a related study, so this one is not open to you. Thank you anyway.")
+        raise Refusal(links.TOOK_PART)
     return replace(visitor, recruitment_id=recruitment.pk)
 
 

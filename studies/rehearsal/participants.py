@@ -56,7 +56,7 @@ class TaskClient:
         return self
 
     def unanswered(self) -> list[int]:
-        return sorted(set(range(self.sitting["trials"])) - set(self.sitting["answered"]))
+        return sorted(set(range(self.sitting["trials"])) - {*self.sitting["answered"], *self.sitting["void"]})
 
     def photo(self, position: int, side: str) -> httpx.Response:
         return self.http.get(urljoin(self.link, f"/t/photo/{self.sitting['token']}/trial/{position}/{side}"))

@@ -15,6 +15,8 @@ class Context:
     partial: bool = False
     notes: list[str] = field(default_factory=list)
     design: str = ""  # the methods paragraph, up to the analysis
+    registration: list[str] = field(default_factory=list)  # the verdict, then each departure
+    deviations: list[str] = field(default_factory=list)
     flow: dict[str, int] = field(default_factory=dict)
     provenance: dict[str, dict[str, str]] = field(default_factory=dict)
     trials: pd.DataFrame | None = None

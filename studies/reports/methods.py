@@ -11,6 +11,14 @@ ROUTES = {
     Recruitment.Route.MTURK: "Amazon Mechanical Turk",
 }
 
+SHOWN = {
+    "whole": "as supplied",
+    "face": "cropped to the aligned face",
+    "eyes-barred": "cropped to the aligned face, with a black bar over the eyes",
+    "mid-face": "cropped to the eyes and nose",
+    "mid-face-landmarks": "cropped to the eyes and nose, with their landmarks drawn",
+}
+
 
 def describe_study(study: Study, records: Records, question: str) -> str:
     return " ".join([*_materials(study, records), *_task(study, question), *_models(study, records)])
@@ -25,11 +33,14 @@ def _materials(study: Study, records: Records) -> list[str]:
     folds = study.allocations.values("fold").distinct().count()
     categories = sorted(set(pairs["category"]))
     cell = f"bin and {study.group_column} category ({', '.join(categories)})" if study.group_column else "bin"
+    sizes = pairs.groupby(["category", "bin_low"]).size()
+    whole = len(sizes) == len(categories) * len(records.evidence.bins.intervals)
+    spread = " to ".join(f"{size:,}" for size in sorted({sizes.min() if whole else 0, sizes.max()}))
     return [
         f"The dataset “{dataset.name}” holds {pictures}{people}, with {source} {dataset.trait_label}.",
         f"We built {counted(len(pairs), 'pair')} {f'from {tested}' if tested else f'within {folds} folds of people'} "
-        f"(seed {study.seed}): {study.per_cell:,} in each {cell}.",
-        f"Pictures were shown {'as supplied' if study.crop == Study.Crop.WHOLE else 'cropped to the aligned face'}.",
+        f"(seed {study.seed}): {spread} in each {cell}.",
+        f"Pictures were shown {SHOWN[study.crop]}.",
     ]
 
 
@@ -47,7 +58,7 @@ def _recruiting(study: Study) -> str:
     return f"Participants came through {listed(routes)}, from {study.launched_at:%Y-%m-%d}{until}, and gave consent."
 
 
-def _task(study: Study, question: str) -> list[str]:
+def exclusion_rules(study: Study) -> list[str]:
     rules = {
         f"more than {study.max_failed_catches} of its catch trials failed": study.max_failed_catches
         < study.catch_trials,
@@ -58,7 +69,11 @@ def _task(study: Study, question: str) -> list[str]:
         f"over {100 * study.max_skip_share:g}% of pairs skipped": study.max_skip_share < 1,
         f"over {study.max_away_seconds} seconds away from the page": study.exclude_away,
     }
-    applied = "; ".join(rule for rule, applies in rules.items() if applies)
+    return [rule for rule, applies in rules.items() if applies]
+
+
+def _task(study: Study, question: str) -> list[str]:
+    applied = "; ".join(exclusion_rules(study))
     exposure = f"for at most {study.exposure_ms:,} ms" if study.exposure_ms else "with no time limit"
     return [
         _recruiting(study),

@@ -75,7 +75,7 @@ def _trials(study: Study, pairs: pd.DataFrame, predictions: pd.DataFrame, questi
     sittings = _sittings(study, questions)
     measures = ["response_ms", "away_ms", "shown_px", "input"]
     answers = _frame(
-        Answer.objects.filter(sitting__study=study), "sitting_id", "choice", *measures,
+        Answer.objects.filter(sitting__study=study, trial__pair__isnull=False), "sitting_id", "choice", *measures,
         position="trial__position", a_on_left="trial__a_on_left", pair_id="trial__pair_id",
     ).sort_values(["sitting_id", "position"], ignore_index=True)  # fmt: skip
     pair, a_on_left = pairs.loc[answers["pair_id"]].reset_index(drop=True), answers["a_on_left"].astype(bool)

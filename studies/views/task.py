@@ -8,9 +8,9 @@ from django.template.loader import render_to_string
 
 from studies import recruiting
 from studies.errors import Refusal
-from studies.models import Study
+from studies.models import Recruitment, Study
 from studies.participation.errors import TaskRefusal
-from studies.participation.texts import questions_about_you, texts_of
+from studies.participation.texts import page_context
 from studies.workflows import arrival
 
 
@@ -22,12 +22,12 @@ def arrive(request: HttpRequest, key: str, personal: str = "") -> HttpResponse:
         recruitment = recruiting.current(study, request.GET)
         visitor = recruiting.identify(recruitment, request.GET)
         if visitor.preview:
-            return _page(study, {"lookOnly": True})
+            return _page(study, recruitment, {"lookOnly": True})
         if visitor.anonymous:
             if not personal:
                 return HttpResponseRedirect(f"{secrets.token_hex(16)}/")
             visitor = replace(visitor, worker_id=f"open:{personal}")
-        return _page(study, vars(arrival.welcome(study, recruitment, visitor)))
+        return _page(study, recruitment, vars(arrival.welcome(study, recruitment, visitor)))
     except Refusal as refusal:
         notice = render_to_string("task/notice.html", {"study": study, "message": refusal})
         return HttpResponse(notice, status=getattr(refusal, "status", 403))
@@ -35,14 +35,11 @@ def arrive(request: HttpRequest, key: str, personal: str = "") -> HttpResponse:
 
 def preview(request: HttpRequest, study: Study) -> HttpResponse:
     """The task as a researcher tries it. The caller has checked that the study is theirs."""
-    return _page(study, {"preview": arrival.preview(study)})
+    return _page(study, recruiting.current(study), {"preview": arrival.preview(study)})
 
 
-def _page(study: Study, start: dict[str, object]) -> HttpResponse:
-    context = {
-        "study": study,
-        "texts": texts_of(study),
-        "questions": questions_about_you(study).items(),
+def _page(study: Study, recruitment: Recruitment, start: dict[str, object]) -> HttpResponse:
+    context = page_context(study, recruitment) | {
         "start": {**start, "exposureMs": study.exposure_ms, "severalBlocks": study.blocks_per_person > 1},
     }
     return HttpResponse(render_to_string("task/task.html", context))

@@ -11,7 +11,7 @@ from studies import recruiting
 from studies.models import Recruitment, Sitting, Study
 from studies.participation import answers, pictures, seats, sittings, tokens
 from studies.participation.errors import TaskRefusal
-from studies.participation.texts import texts_of
+from studies.participation.texts import consent_of
 
 # People whom a marketplace has already let in may finish for this long after the study closes.
 CLOSING_GRACE = timedelta(hours=3)
@@ -62,7 +62,7 @@ def consent(entry: tokens.Entry, *, address: str, device: object) -> TaskState:
 
 def resume(sitting: Sitting) -> TaskState:
     if sitting.state != Sitting.State.STARTED:
-        return _ended(sitting, sittings.ticket_for(sitting.seat_id, sitting.pk))
+        return _ended(sitting, sittings.ticket_for(sitting.seat_id, sitting.pk)[0])
     answered = answers.answered_positions(sitting.pk)
     first = not Sitting.objects.filter(participant_id=sitting.participant_id, pk__lt=sitting.pk).exists()
     return _under_way(sitting.study_id, sitting.seat_id, sitting.pk, answered, practise=first and not answered)
@@ -71,12 +71,13 @@ def resume(sitting: Sitting) -> TaskState:
 @transaction.atomic
 def finish(ticket: tokens.Ticket) -> TaskState:
     sitting = sittings.lock(ticket)
-    sittings.finish(sitting.study, sitting, ticket)
+    sittings.finish(sitting.study, sitting)
     return _ended(sitting, ticket)
 
 
+@transaction.atomic
 def withdraw(ticket: tokens.Ticket) -> TaskState:
-    return _ended(sittings.withdraw(ticket), ticket)
+    return _ended(sittings.withdraw(sittings.lock(ticket)), ticket)
 
 
 def preview(study: Study) -> TaskState:
@@ -98,19 +99,20 @@ def _check_open(study: Study, *, under_way: bool) -> None:
 
 def _entry(study: Study, recruitment: Recruitment, visitor: recruiting.Visitor, earlier: int) -> str:
     who = visitor.worker_id, visitor.place_id, visitor.arrival, visitor.confirmed
-    return tokens.sign(tokens.Entry(recruitment.pk, *who, texts_of(study).consent_version, earlier))
+    return tokens.sign(tokens.Entry(recruitment.pk, *who, consent_of(study, recruitment).version, earlier))
 
 
 def _under_way(
     study_id: int, seat_id: int, sitting_id: int | None, answered: list[int], *, practise: bool
 ) -> TaskState:
-    ticket = sittings.ticket_for(seat_id, sitting_id)
+    ticket, void = sittings.ticket_for(seat_id, sitting_id)
     return {
         "state": "started",
         "id": sitting_id,
         "token": tokens.sign(ticket),
         "trials": ticket.trials,
         "answered": answered,
+        "void": void,
         "practice": pictures.practice_answers(study_id) if practise else [],
     }
 

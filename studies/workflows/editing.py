@@ -12,7 +12,7 @@ from studies.workflows import jobs
 FREE_UNTIL_LAUNCH = {
     "question", "exposure_ms", "contact", "consent", "instructions", "debrief", "about_you", "lease_minutes",
     "sittings_per_address", "max_failed_catches", "too_fast_ms", "max_fast_share", "max_side_share",
-    "max_skip_share", "max_away_seconds", "exclude_away", "margin",
+    "max_skip_share", "max_away_seconds", "exclude_away", "margin", *Study.SECTIONS["ethics"],
 }  # fmt: skip
 
 

@@ -14,6 +14,7 @@ from studies.recruiting.locks import study_lock
 from studies.recruiting.market import Market
 from studies.recruiting.quotes import make_quote, terms_of
 from studies.scoring import crops
+from studies.workflows import pilot
 from studies.workflows.recruit import sync
 
 State = Study.State
@@ -33,6 +34,7 @@ def quote(study: Study) -> Quote:
         )
     if not study.simulated and not study.dataset.basis.strip():
         raise Refusal("State the dataset's consent or licence basis before showing its photos to anyone.")
+    pilot.check_order(study)
     if not (places := seats.open_count(study)):
         raise Refusal("Every seat is filled, so there is nobody left to recruit. Close the study.")
     return make_quote(recruiting.current(study), places, texts.task_minutes(study))
@@ -55,6 +57,7 @@ def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
         Recruitment.objects.filter(pk=recruitment.pk).update(
             confirmed_at=now, budget=offer.budget, place_cost=offer.place_cost, minutes=offer.minutes
         )
+        pilot.bar_pilots(study, recruitment)
         texts.freeze(study)
         Action.log("launch", study, "; ".join(f"{label}: {text}" for label, text in offer.rows()), user)
     _sync(study)

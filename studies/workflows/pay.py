@@ -48,12 +48,6 @@ def give_bonus(recruitment: Recruitment, worker_id: str, amount: Decimal, reason
     return payment
 
 
-def raise_budget(recruitment: Recruitment, budget: Decimal, user: Any = None) -> None:
-    decisions.raise_budget(recruitment, budget)
-    Action.log("payment", recruitment.study, f"Raised the budget to {recruitment.money(budget)}", user)
-    sync(recruitment.study)
-
-
 def make_lists(recruitment: Recruitment, user: Any = None) -> list[int]:
     sync(recruitment.study)
     numbers = lists.make_lists(recruitment)

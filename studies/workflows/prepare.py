@@ -1,5 +1,6 @@
 """Take a study from draft to ready: folds, pairs and seats."""
 
+import numpy as np
 import pandas as pd
 from django.db import transaction
 
@@ -14,6 +15,7 @@ from studies.models import Allocation, Pair, Study
 from studies.models.sql import insert_rows
 from studies.participation.dealing import deal_seats
 from studies.participation.progress import refresh_tally
+from studies.scoring import crops
 from studies.scoring import jobs as scoring
 
 PAIR_COLUMNS = ["study_id", "kind", "number", "category", "bin_low", "bin_high", "photo_a_id", "photo_b_id"]
@@ -26,8 +28,9 @@ def study_items(study: Study) -> pd.DataFrame:
         if column not in study.dataset.group_columns:
             others = ", ".join(study.dataset.group_columns) or "none"
             raise Refusal(f"The dataset has no group column “{column}”. Its group columns are: {others}.")
-    fields = ["id", "item", "person", "value", "split", "pairable", "groups"]
+    fields = ["id", "item", "person", "value", "split", "pairable", "digest", "groups"]
     items = pd.DataFrame(list(study.dataset.photos.values_list(*fields)), columns=fields).set_index("id")
+    items["pairable"] &= ~items.pop("digest").isin(crops.dropped(study.dataset, study.crop))
     groups = items.pop("groups").tolist()
     return items.assign(**{name: [each.get(column, "") for each in groups] for name, column in columns.items()})
 
@@ -49,9 +52,13 @@ def prepare(study: Study) -> None:
     if study.state != Study.State.DRAFT:
         return
     designed = study.settings()
+    if study.crop in crops.PARTIAL:
+        crops.wait(study.dataset, study.crop)  # A photo with no face found has no such picture, and is in no pair.
     items, easy = _set_aside(study, study_items(study))
     pairable = with_labels(items[items["pairable"]], study.labels)
     scored = build_pairs(pairable, Bins.parse(study.bins), study.per_cell, study.seed)
+    if 0 < (sample := study.pilot_blocks * study.block_size) < len(scored):
+        scored = scored.iloc[np.arange(sample) * len(scored) // sample]  # Spread over the cells.
     audit, audit_fold = _audit(study, items, scored)
     pairs = {
         Pair.Kind.SCORED: scored,
@@ -71,7 +78,10 @@ def prepare(study: Study) -> None:
             _save_pairs(study, kind, frame, photo_ids)
         deal_seats(study)
     refresh_tally(study)
-    scoring.start(study)
+    if study.pilot_blocks:
+        crops.request(study.dataset, study.crop)  # No model is scored: a pilot must not preview the result.
+    else:
+        scoring.start(study)
 
 
 @transaction.atomic
@@ -106,15 +116,13 @@ def _set_aside(study: Study, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.Data
 
 def _audit(study: Study, items: pd.DataFrame, scored: pd.DataFrame) -> tuple[pd.DataFrame, list[int | None]]:
     """The audit's pairs, and each photo's audit fold."""
-    if not study.audit_group:
+    if not study.audit_group or study.pilot_blocks:
         return scored[:0], [None] * len(items)
     items = items.assign(group=items["audit_group"])
     folds = audit_folds(items, study.audit_pairs, study.seed)
     usable = items if folds is None else items.assign(fold=folds)
-    pairs = matched_pairs(usable[usable["pairable"]], study.audit_pairs, study.seed)
-    if study.audit_people:
-        taken = set(map(frozenset, zip(scored["item_a"], scored["item_b"], strict=True)))
-        pairs = pairs[[frozenset(pair) not in taken for pair in zip(pairs["item_a"], pairs["item_b"], strict=True)]]
+    taken = scored if study.audit_people else None
+    pairs = matched_pairs(usable[usable["pairable"]], study.audit_pairs, study.seed, taken=taken)
     return pairs, [None] * len(items) if folds is None else folds.tolist()
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from studies.analysis.results import analyse
 from studies.errors import Refusal
-from studies.models import Answer, Contestant, Pair, Recruitment, Sitting, Study
+from studies.models import Amendment, Answer, Contestant, Pair, Recruitment, Sitting, Study
 from studies.participation.progress import progress
 from studies.participation.quality import FLAGS
 from studies.participation.texts import questions_about_you, texts_of
@@ -18,6 +18,9 @@ from studies.reports.records import Records, read_study
 from studies.reports.spreadsheets import write_csv
 from studies.reports.wording import counted
 from studies.reports.writing import write_results
+from studies.scoring import crops
+from studies.workflows.deviations import listed_deviations
+from studies.workflows.register import adherence
 
 PROVENANCE_NAMES = {
     "saw_paired_people": "Trained on paired people",
@@ -32,15 +35,22 @@ PROVENANCE_NAMES = {
 def write_report(study: Study, out: Path) -> str:
     """Write the report and every export to `out`. Return the command that gives the same numbers from them."""
     study.refresh_from_db()
-    if study.state == Study.State.DRAFT:
-        raise Refusal("This study has no pairs yet, so there is nothing to report.")
+    if not study.pairs.filter(kind=Pair.Kind.SCORED).exists():
+        raise Refusal("This study has no pairs, so there is nothing to report.")
     questions = questions_about_you(study)
     records = read_study(study, list(questions))
     evidence = records.evidence
     context = Context(
         title=study.name,
         partial=study.state != Study.State.CLOSED,
-        notes=[*_shortfall(study, records), *_model_notes(study, records), *_collection_notes(study)],
+        registration=adherence(study) if study.launched and not study.pilot_blocks else [],
+        deviations=listed_deviations(study),
+        notes=[
+            *_change_notes(study),
+            *_shortfall(study, records),
+            *_model_notes(study, records),
+            *_collection_notes(study),
+        ],
         design=describe_study(study, records, texts_of(study).question),
         flow=_flow(study, records.trials),
         provenance={model.name: _provenance(model) for model in records.entered},
@@ -86,6 +96,7 @@ def _model_notes(study: Study, records: Records) -> list[str]:
         cautions = {
             "was added after launch, so its result is exploratory": model.exploratory,
             f"saw the “{crop}” crop, while people saw “{study.crop}”": crop not in (None, study.crop),
+            "was trained from random weights": model.from_scratch,
             "was trained on people who appear in the pairs": saw,
             "was fitted outside this study, so whether it trained on people in the pairs is unknown": saw is None,
             "may have seen another crop than people did": crop is None,
@@ -95,6 +106,17 @@ def _model_notes(study: Study, records: Records) -> list[str]:
     return notes
 
 
+def _change_notes(study: Study) -> list[str]:
+    erasures = study.amendments.filter(kind=Amendment.Kind.ERASURE).count()
+    amendments = study.amendments.count() - erasures
+    notes = {
+        "This is a pilot, on a sample of the main study's pairs.": study.pilot_blocks,
+        f"These results changed after {counted(erasures, 'erasure')}: see the deviations below.": erasures,
+        f"The study had {counted(amendments, 'amendment')} after launch: see the deviations below.": amendments,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
 def _collection_notes(study: Study) -> list[str]:
     notes = []
     if study.sittings.filter(recruitment__route=Recruitment.Route.LINK).exists():
@@ -102,6 +124,9 @@ def _collection_notes(study: Study) -> list[str]:
             "People came through an open link, where the limit on blocks per person is best effort: someone who "
             "opened it afresh counts as a new participant."
         )
+    if crops.dropped(study.dataset, study.crop):
+        counts = crops.dropped_by_group(study.dataset, study.crop, study.group_column)
+        notes.append(f"Photos left out of the pairs because no face was found in them: {counts}.")
     if count := study.dataset.left_out.count():
         notes.append(f"Left out when the dataset was imported: {counted(count, 'row')} of its table.")
     return notes

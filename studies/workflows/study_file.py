@@ -1,5 +1,6 @@
 """A study's settings as a TOML file."""
 
+import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -40,9 +41,9 @@ def load(path: Path) -> StudyFile:
 
 def parse(text: str, file: str) -> StudyFile:
     try:
-        return _checked(tomllib.loads(text), Path(file).stem)
+        return _checked(tomllib.loads(re.sub(r"\r\n?", "\n", text)), Path(file).stem)
     except (tomllib.TOMLDecodeError, Refusal) as fault:
-        hint = " Write Windows paths with / or in 'single quotes'." if "\\" in str(fault) or "hex" in str(fault) else ""
+        hint = " Write Windows paths with / or in 'single quotes'." if re.search("Unescaped|hex", str(fault)) else ""
         raise Refusal(f"{file}: {fault}{hint}") from fault
 
 
@@ -103,7 +104,7 @@ def copy_study(study: Study, *, simulated: bool = False) -> Study:
 
 
 def _checked(document: dict[str, Any], default_name: str) -> StudyFile:
-    _check_keys(document, ["name", "dataset", *Study.SECTIONS, "recruiting", "models"], "the file")
+    check_keys(document, ["name", "dataset", *Study.SECTIONS, "recruiting", "models"], "the file")
     for section in ("dataset", "recruiting", *Study.SECTIONS):
         if not isinstance(document.setdefault(section, {}), dict):
             raise Refusal(f"“{section}” should be one section, headed [{section}].")
@@ -111,18 +112,18 @@ def _checked(document: dict[str, Any], default_name: str) -> StudyFile:
     if not isinstance(models, list) or not all(isinstance(model, dict) for model in models):
         raise Refusal("Each model needs a section of its own, headed [[models]].")
 
-    _check_keys(document["dataset"], DATASET_KEYS, "[dataset]")
+    check_keys(document["dataset"], DATASET_KEYS, "[dataset]")
     for key, value in document["dataset"].items():
-        _check_kind(f"[dataset] {key}", value, bool if key in DATASET_SWITCHES else str)
+        check_kind(f"[dataset] {key}", value, bool if key in DATASET_SWITCHES else str)
     settings = Study().settings()
     for section, names in Study.SECTIONS.items():
-        _check_keys(document[section], names, f"[{section}]")
+        check_keys(document[section], names, f"[{section}]")
         settings |= {name: _setting(f"[{section}] ", name, value) for name, value in document[section].items()}
     name = _setting("", "name", document.get("name", default_name))
     return StudyFile(name, document["dataset"], settings, models, document["recruiting"])
 
 
-def _check_keys(table: dict[str, Any], allowed: Collection[str], where: str) -> None:
+def check_keys(table: dict[str, Any], allowed: Collection[str], where: str) -> None:
     for key in table:
         if key in allowed:
             continue
@@ -131,7 +132,7 @@ def _check_keys(table: dict[str, Any], allowed: Collection[str], where: str) -> 
         raise Refusal(f"{where} has no setting “{key}”. {[*advice, 'It can have: ' + ', '.join(allowed) + '.'][0]}")
 
 
-def _check_kind(label: str, value: object, kind: type) -> None:
+def check_kind(label: str, value: object, kind: type) -> None:
     if (type(value) is not kind and (kind, type(value)) != (float, int)) or value != value:  # TOML allows nan
         raise Refusal(f"{label} should be {KINDS[kind]}, not {value!r}.")
 
@@ -141,7 +142,7 @@ def _setting(section: str, name: str, value: Any) -> Any:
     field: Any = Study._meta.get_field(name)
     if name in LIST_SEPARATORS and isinstance(value, list):
         value = LIST_SEPARATORS[name].join(map(str, value))
-    _check_kind(section + name, value, str if field.choices else type(field.to_python(field.get_default())))
+    check_kind(section + name, value, str if field.choices else type(field.to_python(field.get_default())))
     try:
         return field.clean(value.strip() if isinstance(value, str) else value, None)
     except ValidationError as error:

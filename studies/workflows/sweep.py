@@ -9,13 +9,14 @@ from django.utils import timezone
 from studies.models import Study
 from studies.participation import progress, sittings
 from studies.scoring import jobs as scoring
-from studies.workflows import jobs, recruit
+from studies.workflows import erase, jobs, recruit
 
 logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    for step in (jobs.resume_stale, scoring.resume_stale, recruit.sweep, sittings.forget_addresses, _refresh_tallies):
+    resuming = jobs.resume_stale, scoring.resume_stale
+    for step in (*resuming, recruit.sweep, sittings.forget_addresses, _refresh_tallies, erase.run_due):
         try:
             step()
         except Exception:

@@ -32,11 +32,11 @@ def test_nothing_is_stored_before_consent_and_declining_is_only_counted(visit):
 
 def test_a_sitting_records_the_consent_that_was_shown(visit):
     study, before = launched_study(), timezone.now()
-    task, shown = visit(study), texts.texts_of(study).consent_version
+    task, shown = visit(study), texts.consent_of(study, study.recruitments.get()).version
     Study.objects.update(consent="Another text.")
     task.consent()
     sitting = study.sittings.get()
-    assert sitting.consent_version == shown != texts.texts_of(Study.objects.get()).consent_version
+    assert sitting.consent_version == shown != texts.consent_of(Study.objects.get(), sitting.recruitment).version
     assert sitting.consented_at >= before
 
 

@@ -106,7 +106,7 @@ def test_invitations_and_payment_lists(http, owner):
     assert "Mark as paid" in send(owner, at("route", study, route), list="")
     assert owner.get(at("list", study, route, 1)).text.endswith("0.60,USD,reward,,Two\r\n")
     send(owner, at("route", study, route), paid=1)
-    send(owner, at("route", study, route), budget="25")
+    send(owner, at("route", study, route), budget="25", reason="More replacements")
     assert (world.states(), world.recruitment.budget) == ({"confirmed": 1}, 25)
 
 

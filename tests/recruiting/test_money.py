@@ -20,7 +20,7 @@ from studies.recruiting import lists
 from studies.recruiting.accounts import AccountForm
 from studies.recruiting.credentials import seal
 from studies.rehearsal.participants import Refused
-from studies.workflows import launch, pay, recruit, study_file
+from studies.workflows import amend, launch, pay, recruit, study_file
 from tests import factories
 from tests.recruiting.local_prolific import TOKEN
 from tests.recruiting.worlds import MTURK_KEY, MTURK_SECRET, REASON, TINY, LinkWorld
@@ -138,7 +138,7 @@ def test_replacements_stop_at_the_budget_and_go_on_once_it_is_raised(market):
     assert "no paid place for 1 of the study's seats" in market.recruitment.error
     with pytest.raises(Refusal, match=r"budget has 0.00 USD left"):
         pay.give_bonus(market.recruitment, market.approved()[0], Decimal("0.01"), "Thanks")
-    pay.raise_budget(market.recruitment, Decimal(3))
+    amend.raise_budget(market.recruitment, budget=Decimal(3), reason="Short")
     assert market.times_paid(market.work()) == 1
     assert (study.state, sum(market.postings()), market.recruitment.error) == ("closed", 3, "")
 
@@ -157,7 +157,7 @@ def test_a_paid_link_reserves_at_consent_and_lists_a_late_finisher_that_it_canno
     assert (world.states(), recruiting.spending(study).committed) == ({"owed": 2, "stranded": 1}, Decimal("1.50"))
     with pytest.raises(Refusal, match="Raise the budget"):
         pay.decide(world.payment(slow), "compensate")
-    pay.raise_budget(world.recruitment, Decimal("2.25"))
+    amend.raise_budget(world.recruitment, budget=Decimal("2.25"), reason="Short")
     pay.decide(world.payment(slow), "compensate")
     assert world.times_paid(slow) == 1
 

@@ -17,7 +17,7 @@ DECISIONS = {
     "send-again": "resend an unknown payment that you have checked never arrived",
     "cancel": "drop a bonus that has not been sent",
 }
-SPENDING = [act.replace("_", "-") for act in (*decisions.SPENDING, "bonus", "budget")]
+SPENDING = [act.replace("_", "-") for act in (*decisions.SPENDING, "bonus")]
 
 
 class Command(StudyCommand):
@@ -30,9 +30,7 @@ class Command(StudyCommand):
         actions["bonus"] = self.action("bonus", "give a bonus to the person whom a payment is for")
         for action in actions.values():
             action.add_argument("payment", type=int, help="its number in the ledger")
-        actions["budget"] = self.action("budget", "raise the budget")
-        for name in ("bonus", "budget"):
-            actions[name].add_argument("amount", type=amount)
+        actions["bonus"].add_argument("amount", type=amount)
         for name in ("reject", "bonus"):
             actions[name].add_argument("--reason", required=True, help="the participant will read this")
         actions["reject"].add_argument("--category", choices=REJECTION_CATEGORIES, default="OTHER", help="for Prolific")
@@ -71,11 +69,6 @@ class Command(StudyCommand):
         recruitment = payment.recruitment
         confirm(decisions.bonus_cost(recruitment, size), recruitment.currency, self.options["confirm"])
         self.report(pay.give_bonus(recruitment, payment.worker_id, size, self.options["reason"]))
-
-    def budget(self) -> None:
-        confirm(self.options["amount"], self.recruitment.currency, self.options["confirm"])
-        pay.raise_budget(self.recruitment, self.options["amount"])
-        self.stdout.write(f"The budget is {self.recruitment.money(self.options['amount'])}.")
 
     def make_list(self) -> None:
         for number in pay.make_lists(self.recruitment):

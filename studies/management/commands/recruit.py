@@ -3,6 +3,7 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from studies import recruiting
+from studies.errors import Refusal
 from studies.management.confirm import confirm, confirm_launch, show_quote
 from studies.management.money import StudyCommand
 from studies.recruiting import lists
@@ -50,6 +51,10 @@ class Command(StudyCommand):
                 self.stdout.write(f"  {recruitment.error}")
 
     def route(self) -> None:
+        if self.study.launched:
+            raise Refusal(
+                f"After launch this is an amendment: `pairlab amend {self.study.pk} route FILE --reason WHY`."
+            )
         recruiting.configure(self.study, study_file.load(self.options["file"]).recruiting)
         self.status()
 

@@ -10,12 +10,13 @@ from studies.management.confirm import confirm_launch
 from studies.management.running import POLL_SECONDS, SiteCommand
 from studies.models import Pair, Study
 from studies.participation.progress import progress
+from studies.recruiting.links import Invitations, OpenLink
 from studies.scoring import crops
 from studies.scoring import jobs as scoring
-from studies.workflows import study_file
+from studies.workflows import launch, pilot, study_file
 from studies.workflows.prepare import prepare
 from studies.workflows.rehearse import rehearse
-from studies.workflows.runs import study_for
+from studies.workflows.runs import noting_files, pilot_for, study_for
 
 
 class Command(SiteCommand):
@@ -24,7 +25,9 @@ class Command(SiteCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="STUDY.toml")
         parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-        parser.add_argument("--rehearse", action="store_true", help="use simulated participants, and spend nothing")
+        mode = parser.add_mutually_exclusive_group()
+        mode.add_argument("--rehearse", action="store_true", help="use simulated participants, and spend nothing")
+        mode.add_argument("--pilot", type=int, metavar="BLOCKS", help="pilot a few blocks on real participants")
         parser.add_argument("--confirm", metavar="TOTAL", help="agree to the quoted cost without being asked")
         super().add_arguments(parser)
 
@@ -37,8 +40,14 @@ class Command(SiteCommand):
                 study = study_for(file, path.parent, out, simulated=options["rehearse"], progress=show)
             left_out = study.dataset.left_out.values_list("row", "reason")
             self.explain_reading(study.dataset.summary["notes"], list(left_out))
+            if options["pilot"] is not None:
+                study = pilot_for(study, options["pilot"])
+            if study.crop in crops.PARTIAL:  # The pairs wait for these crops, which would otherwise look like a hang.
+                crops.request(study.dataset, study.crop)
+                self.wait_for("Finding faces", lambda: crops.status(study.dataset, study.crop))
             prepare(study)
-            scoring.start(study)
+            if not study.pilot_blocks:
+                scoring.start(study)
             self.say(f"Built {study.pairs.filter(kind=Pair.Kind.SCORED).count():,} pairs.")
             if study.crop != Study.Crop.WHOLE:
                 self.wait_for("Cropping photos", lambda: crops.status(study.dataset, study.crop))
@@ -47,13 +56,29 @@ class Command(SiteCommand):
                     rehearse(study, show)
             else:
                 self.collect(study, options["confirm"])
-            self.report(study, out)
+            if study.pilot_blocks:
+                return self.propose(study)
+            with noting_files(study, out):
+                self.report(study, out)
+
+    def propose(self, study: Study) -> None:
+        proposal = pilot.propose(study)
+        self.say("\n".join(proposal.sentences()) if proposal else "Nobody finished the pilot attentively.")
+        self.say("To take this up, set minutes and reward under [recruiting], and too_fast_ms under [quality].")
 
     def collect(self, study: Study, confirmed_total: str | None) -> None:
-        if not study.launched:
+        for piloted in [study] if study.pilot_blocks else study.pilots.exclude(launched_at=None):
+            self.say(pilot.barring(recruiting.current(piloted), recruiting.current(study)))
+        if launch.awaits_launch(study):
             confirm_launch(study, confirmed_total)
+        if study.state == Study.State.PAUSED:
+            self.say(f"The study is paused. To recruit, run `pairlab recruit {study.pk} resume`.")
         if study.state != Study.State.CLOSED:
-            self.say(f"Link: {recruiting.task_url(study)}")
+            route = recruiting.route_of(recruiting.current(study))
+            if isinstance(route, Invitations):
+                self.say(f"Make its invitations with `pairlab recruit {study.pk} invite --count N`.")
+            elif isinstance(route, OpenLink):
+                self.say(f"Link: {route.entry_url()}")
             self.say("Waiting for answers. Ctrl-C stops the site; run the same command to carry on.")
         last_error = ""
         with self.bar("Sittings") as show:

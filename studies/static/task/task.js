@@ -50,7 +50,7 @@ function addresses(stage, positions) {
 }
 
 function unanswered() {
-  const answered = new Set(sitting.answered);
+  const answered = new Set([...sitting.answered, ...sitting.void]);
   return [...Array(sitting.trials).keys()].filter((position) => !answered.has(position));
 }
 
@@ -77,7 +77,8 @@ async function answerPairs() {
   show("trial");
   for (let waiting; (waiting = unanswered()).length && !stopped; ) {
     const pairs = addresses("trial", waiting);
-    count("Pair", sitting.trials - waiting.length, sitting.trials);
+    const total = sitting.trials - sitting.void.length;
+    count("Pair", total - waiting.length, total);
     preload(pairs);
     const answer = await ask(pairs[0], { exposureMs, skippable: true });
     sitting.answered.push(waiting[0]);

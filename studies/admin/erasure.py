@@ -1,0 +1,48 @@
+"""Erase a study's participants, or the people pictured in a dataset. The sweep does the work."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.urls import path
+from django.utils import timezone
+
+from studies.admin.access import dataset_view, page, study_view
+from studies.admin.ledger import field
+from studies.errors import Refusal
+from studies.models import Dataset, Role, Study
+from studies.workflows import erase
+
+
+def _erasure(request: HttpRequest, subject: Study | Dataset, template: str, **context: Any) -> HttpResponseBase:
+    if request.method == "POST":
+        if "cancel" in request.POST:
+            erase.cancel(subject, field(request, "cancel", forms.IntegerField(max_value=2**62)), request.user)
+        else:
+            who = None if "everyone" in request.POST else field(request, "who", forms.CharField())
+            erase.request(subject, who, field(request, "on", forms.DateField(required=False)), request.user)
+        return redirect(request.path)
+    erasures, today = erase.requests_of(subject).order_by("-pk"), timezone.now().date()
+    return page(
+        request, template, "Erasure", erasures=erasures, today=today, beyond_reach=erase.BEYOND_REACH,
+        under_way=erasures.filter(done_at=None, due_on__lte=today).exists(), **context,
+    )  # fmt: skip
+
+
+@study_view(get=Role.OWNER)
+def participants(request: HttpRequest, study: Study) -> HttpResponseBase:
+    return _erasure(request, study, "admin/study/erasure.html", study=study)
+
+
+@dataset_view(get=Role.OWNER)
+def pictured(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
+    if not dataset.saved:
+        raise Refusal("This upload is not saved yet. Discard it to erase everything in it.")
+    return _erasure(request, dataset, "admin/dataset/erasure.html", dataset=dataset)
+
+
+urls = [
+    path("studies/<int:pk>/erasure/", participants, name="erase_participants"),
+    path("datasets/<int:pk>/erasure/", pictured, name="erase_pictured"),
+]

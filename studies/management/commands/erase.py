@@ -1,0 +1,58 @@
+import sys
+from datetime import date
+
+from django.core.management.base import CommandParser
+
+from studies.errors import Refusal
+from studies.management.money import StudyCommand
+from studies.models import Dataset, Erasure, Study
+from studies.workflows import erase
+
+
+class Command(StudyCommand):
+    help = "Erase a participant or a pictured person, now or on a date, or set a retention date for all."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        self.action("status", "carry out what is due, and list the erasures")
+        self.action("cancel", "call off an erasure that is not yet due").add_argument("number", type=int)
+        whom = {
+            "participant": "their id, completion code, personal link or invitation",
+            "pictured": "their id in the label table, or the name of any photo of them",
+        }
+        for name, known_by in whom.items():
+            action = self.action(name, f"erase someone, by {known_by}")
+            who = action.add_mutually_exclusive_group(required=True)
+            who.add_argument("who", nargs="?", metavar="WHO")
+            who.add_argument("--all", action="store_true", help="everyone, on the retention date given by --on")
+            action.add_argument("--on", type=date.fromisoformat, metavar="YYYY-MM-DD", help="by default, now")
+            action.add_argument("--yes", action="store_true", help="do not ask first")
+
+    def participant(self) -> None:
+        self._request(self.study)
+
+    def pictured(self) -> None:
+        self._request(self.study.dataset)
+
+    def cancel(self) -> None:
+        of_study = self.study.erasures.filter(pk=self.options["number"]).exists()
+        erase.cancel(self.study if of_study else self.study.dataset, self.options["number"])
+        self.status()
+
+    def status(self) -> None:
+        erase.run_due(wait=True)
+        for erasure in erase.requests_of(self.study) | erase.requests_of(self.study.dataset):
+            self._describe(erasure)
+
+    def _request(self, subject: Study | Dataset) -> None:
+        question = "An erasure cannot be undone. To go ahead, type yes: "
+        if not (self.options["yes"] or (sys.stdin.isatty() and input(question).strip() == "yes")):
+            raise Refusal("Nothing was erased. An erasure cannot be undone: to go ahead, run again with --yes")
+        erasure = erase.request(subject, self.options["who"], self.options["on"])
+        erase.run_due(wait=True)
+        erasure.refresh_from_db()
+        self._describe(erasure)
+        self.stdout.write(erase.BEYOND_REACH)
+
+    def _describe(self, erasure: Erasure) -> None:
+        self.stdout.write("\n  ".join([f"{erasure.pk}. {erasure}: {erasure.standing}", *erasure.notes]))

@@ -1,0 +1,24 @@
+"""What the commands that come before a launch share with `run`."""
+
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from pairlab.launcher import migrate
+from studies.management.base import PairlabCommand
+from studies.models import Study
+from studies.workflows import study_file
+from studies.workflows.runs import study_for
+
+
+class DraftCommand(PairlabCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="STUDY.toml")
+        parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder that `run` will use")
+
+    def study(self, options: dict[str, Any]) -> Study:
+        file = study_file.load(options["file"])
+        options["out"].mkdir(parents=True, exist_ok=True)
+        migrate()
+        return study_for(file, options["file"].parent, options["out"], simulated=False, progress=lambda *_: None)

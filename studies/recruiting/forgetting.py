@@ -1,0 +1,57 @@
+"""Take people's ids out of the ledger, and keep its amounts."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from django.db.models import CharField, Q, QuerySet, Value
+from django.db.models.functions import Cast, Concat
+
+from studies.errors import Refusal
+from studies.models import ERASED, Bar, Invitation, Payment, Place, Study
+
+State = Payment.State
+SETTLED = (State.CONFIRMED, State.REJECTED, State.CANCELLED)
+
+
+def _rows(study: Study, ids: Collection[str] | None) -> list[QuerySet[Any]]:
+    whose = Q() if ids is None else Q(worker_id__in=ids)
+    return [
+        study.participants.filter(whose),
+        Payment.objects.filter(whose, recruitment__study=study),
+        Place.objects.filter(whose, batch__recruitment__study=study),
+        Bar.objects.filter(whose, recruitment__study=study),
+    ]
+
+
+def ids_of(study: Study, who: str) -> set[str]:
+    """Every id that the study has for someone, given their id, completion code, personal link or invitation."""
+    tried = {who, who.upper(), *(f"open:{token}" for token in re.findall(f"/{re.escape(study.key)}/(\\w+)", who))}
+    ids = {worker for rows in _rows(study, tried) for worker in rows.values_list("worker_id", flat=True)}
+    invited = Invitation.objects.filter(recruitment__study=study)
+    named = Q(label__iexact=who) | Q(token=who.rpartition("=")[2])
+    ids |= {invitation.worker_id for invitation in invited.filter(named)}
+    # A paid open link knows a person by their address, and its ledger by their code.
+    paid = Q(worker_id__in=ids) | Q(sitting__participant__worker_id__in=ids)
+    both = Payment.objects.filter(paid, recruitment__study=study, sitting__isnull=False)
+    ids.update(*both.values_list("worker_id", "sitting__participant__worker_id"))
+    return {worker for worker in ids if not worker.startswith(ERASED)}
+
+
+def forget(study: Study, ids: Collection[str] | None) -> None:
+    """None is everyone. It refuses while an id is needed to pay someone."""
+    participants, payments, places, bars = _rows(study, ids)
+    sittings = study.sittings.filter(participant__in=participants)
+    if (
+        payments.filter(amount__gt=0).exclude(state__in=SETTLED).exists()
+        or sittings.filter(finished_at__isnull=False, payment=None, recruitment__reward__gt=0).exists()
+        or places.filter(status__in=[Place.Status.ACTIVE, Place.Status.SUBMITTED]).exists()
+    ):
+        raise Refusal(f"The id is kept until the pay for “{study}” is settled: see its ledger.")
+    sittings.update(place_id="", arrival={}, address_hash="")
+    payments.exclude(state__in=SETTLED).update(state=State.CANCELLED)
+    payments.update(reason="", note="")
+    invited = Invitation.objects.filter(recruitment__study=study)
+    (invited if ids is None else invited.filter(pk__in=[one.pk for one in invited if one.worker_id in ids])).delete()
+    for rows in (participants, payments, places, bars):
+        rows.update(worker_id=Concat(Value(ERASED), Cast("pk", CharField())))

@@ -1,0 +1,44 @@
+"""The record of what changed after launch."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from studies.errors import Refusal
+from studies.models import Action, Amendment, Study
+
+LONGEST_REASON = 1000
+
+
+def checked_reason(reason: str) -> str:
+    reason = " ".join(reason.split())
+    if not reason.isprintable() or not 0 < len(reason) <= LONGEST_REASON:
+        raise Refusal(f"Give a reason for the amendment, of up to {LONGEST_REASON:,} characters. The report prints it.")
+    return reason
+
+
+def record(
+    study: Study, kind: Amendment.Kind, summary: str, reason: str, user: Any = None, **private: Any
+) -> Amendment:
+    finished = study.sittings.filter(finished_at__isnull=False).count()
+    reason = checked_reason(reason)
+    Action.log("erasure" if kind == Amendment.Kind.ERASURE else "amendment", study, summary, user)
+    return study.amendments.create(kind=kind, summary=summary, reason=reason, sittings=finished, **private)
+
+
+def without(text: str, names: Iterable[str], stand_in: str) -> str:
+    """Replace each name where it stands as a word. A bare number is taken for a name only in quotes."""
+    for name in sorted((name for name in names if name and name in text), key=len, reverse=True):
+        pattern = f"(?<=“){name}(?=”)" if name.isdecimal() else rf"(?<![\w-]){re.escape(name)}(?![\w-])"
+        text = re.sub(pattern, stand_in, text)
+    return text
+
+
+def listed_deviations(study: Study) -> list[str]:
+    """For the report, which is shared, and so names no photo."""
+    lines = []
+    for each in study.amendments.select_related("photo"):
+        names = [each.photo.item, each.photo.file_name, each.photo.person] if each.photo else []
+        reason = without(each.reason, names, "[name withheld]")
+        lines.append(f"{each.at:%Y-%m-%d}, with {each.sittings:,} of the sittings finished. {each} Reason: {reason}")
+    return lines
