@@ -37,6 +37,10 @@ def main() -> None:
         import_module(f"studies.management.commands.{command}").Command().run_from_argv(sys.argv)
     else:
         from django.core.management import execute_from_command_line
+        from django.db import OperationalError
 
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "pairlab.settings")
-        execute_from_command_line(sys.argv)
+        try:
+            execute_from_command_line(sys.argv)
+        except OperationalError as error:
+            sys.exit(f"The database is not usable: {error}\n`pairlab doctor` says what to fix.")

@@ -1,4 +1,5 @@
 from django.urls import path, re_path
+from django.views.generic import RedirectView
 
 from studies.views import api, task
 
@@ -17,4 +18,6 @@ urlpatterns = [
     path("t/decline", api.decline),
     path("s/<slug:key>/", task.arrive, name="arrive"),
     re_path(r"^s/(?P<key>[\w-]+)/(?P<personal>[0-9a-f]{32})/$", task.arrive, name="personal"),
+    # Mail programs often drop a link's last slash.
+    re_path(r"^s/(?P<link>[\w-]+(/[0-9a-f]{32})?)$", RedirectView.as_view(url="/s/%(link)s/", query_string=True)),
 ]

@@ -172,3 +172,8 @@ def test_pausing_and_closing_stop_newcomers_but_not_people_at_work(visit, http):
     assert refusal(visit, study) == 410
     complete(working.arrive())
     assert working.arrive().sitting["state"] == "finished"
+
+
+def test_a_link_without_its_last_slash_still_resumes(visit, http):
+    task = visit(launched_study()).consent()
+    assert TaskClient(http, task.link.rstrip("/")).arrive().sitting["id"] == task.sitting["id"]
