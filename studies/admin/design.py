@@ -1,5 +1,6 @@
 """A study's settings, its pairs and its plan."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -156,14 +157,20 @@ def _capacity(study: Study, job: Job | None) -> dict[str, Any]:
 def _browse(request: HttpRequest, study: Study) -> dict[str, Any]:
     """Scored pairs are numbered cell by cell, so neither a page nor a filter reads the others."""
     scored = study.pairs.filter(kind=Pair.Kind.SCORED)
-    total = scored.order_by("-number").values_list("number", flat=True).first() or 0
-    firsts = scored.filter(number__in=range(1, total + 1, study.per_cell)).order_by("number")
-    cells = {
-        str(number): f"{category}, {bin_label(edges)}"
-        for number, category, *edges in firsts.values_list("number", "category", "bin_low", "bin_high")
-    }
-    chosen = request.GET.get("cell", "")
-    numbers = range(int(chosen), int(chosen) + study.per_cell) if chosen in cells else range(1, total + 1)
+    rows = scored.order_by("number").values_list("number", "category", "bin_low", "bin_high")
+    by_cell: dict[tuple[Any, ...], Any] = {}
+    every: Sequence[int]
+    if study.pilot_blocks or study.amendments.exists():  # Then the cells are uneven, or the numbers have gaps.
+        every = [row[0] for row in rows]
+        for row in rows:
+            by_cell.setdefault(row[1:], []).append(row[0])
+    else:
+        every = range(1, (scored.order_by("-number").values_list("number", flat=True).first() or 0) + 1)
+        for row in rows.filter(number__in=every[:: study.per_cell]):
+            by_cell[row[1:]] = range(row[0], row[0] + study.per_cell)
+    cells = {str(numbers[0]): f"{cell[0]}, {bin_label(cell[1:])}" for cell, numbers in by_cell.items()}
+    chosen, total = request.GET.get("cell", ""), len(every)
+    numbers = next((numbers for numbers in by_cell.values() if str(numbers[0]) == chosen), every)
     found = Paginator(numbers, 24).get_page(request.GET.get("page"))
     shown = scored.filter(number__in=list(found)).select_related("photo_a", "photo_b").order_by("number")
     digests = {photo.digest for pair in shown for photo in (pair.photo_a, pair.photo_b)}

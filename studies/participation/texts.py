@@ -14,10 +14,11 @@ people's judgments with a computer model's.
 
 We store your choices, how long each took, time spent away from the page, your kind of device, and any id that the \
 site which sent you here gave us. A scrambled form of your network address is kept for about an hour, to limit \
-automated entries. Your answers may be published and shared with other researchers, without your id.
+automated entries. Your answers are kept indefinitely, and may be published and shared with other researchers \
+without your id. Answers that seem inattentive may be left out of the results, which does not affect any pay.
 
-Taking part is voluntary. You can skip any pair, and you can withdraw from any screen, which deletes your answers. \
-Please do not copy or share the photos, or try to find out who is in them."""
+Taking part is voluntary. You can skip any pair, and you can withdraw from any screen, which deletes your answers; \
+closing the page does not. Please do not copy or share the photos, or try to find out who is in them."""
 WEIGHT_NOTE = """\
 This task asks you to judge other people's body weight. If that could be distressing, for example because of an \
 eating disorder, please feel free to decline."""

@@ -41,11 +41,9 @@ def forget_faces(team: Team, photos: QuerySet[Photo]) -> int:
         if trained or (trained is None and photos.filter(dataset__studies__contestants=fitted.contestant_id).exists()):
             deleted += fitted.delete()[0]
     for file in ModelFile.objects.filter(contestant__study__dataset__team=team, role=ModelFile.Role.FITTED):
-        if trained_on_them(files.read(file.stored_name)):
+        if (model := file.contestant) and trained_on_them(files.read(file.stored_name)):
             # Without its file, a model that is still to be scored would be trained afresh under the same name.
-            (
-                file if file.contestant.study.launched and file.contestant.predictions.exists() else file.contestant
-            ).delete()
+            (file if model.study.launched and model.predictions.exists() else model).delete()
             deleted += 1
     return deleted
 

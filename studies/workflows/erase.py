@@ -22,10 +22,10 @@ from studies.workflows.job_kinds import exports_folder
 logger = logging.getLogger(__name__)
 ONE_AT_A_TIME = 0  # No study has this number, so its lock is free for erasures.
 BEYOND_REACH = (
-    "Backups made before an erasure still hold everything that it removes, and restoring one brings the person back: "
-    "delete them, or erase again after a restore. Pairlab also cannot reach files that anyone downloaded or copied, "
-    "your own photos and label table, a marketplace's records, old versions in a storage bucket, or PostgreSQL's "
-    "write-ahead log and its archives."
+    "Backups made before an erasure still hold everything that it removes, and restoring one brings the person back, "
+    "so they must be deleted or the erasure repeated. Pairlab also cannot reach files that anyone downloaded or "
+    "copied, the researchers' own photos and label table, a marketplace's records, or the copies that a host keeps: "
+    "old versions in a storage bucket, and PostgreSQL's write-ahead log."
 )
 
 

@@ -60,7 +60,7 @@ def begin(erasure: Erasure) -> None:
 
 
 def _unlink(study: Study) -> None:
-    """At the retention date the answers stay, without anything that could say whose they are."""
+    """At the retention date the answers stay, without the ids or anything that people typed."""
     main = study.pilot_of or study
     for each in (study, main):
         if not each.closed_at and (each.launched or study == main):

@@ -29,6 +29,7 @@ from studies.workflows.prepare import cell_capacity
 
 SECTION = re.compile(r'<(?:section|dialog) id="(\w+)"[^>]*>(.*?)</(?:section|dialog)>', re.DOTALL)
 HIDDEN_BUTTON = re.compile(r"<button[^>]* hidden>.*?</button>")
+NOT_LOADED = "A photo did not load. That is not your fault, and won’t count against you."
 WITHDRAW = '<footer><button class="quiet">Withdraw from the study</button></footer>'
 
 
@@ -87,10 +88,10 @@ def _screens(study: Study, recruitment: Recruitment) -> list[tuple[str, str]]:
     context: dict[str, Any] = texts.page_context(study, recruitment) | {"start": {}}
     cut = dict(SECTION.findall(render_to_string("task/task.html", context)))
 
-    def pair(count: str, button: str, feedback: str = "") -> str:
-        html = re.sub(f'(id="{button}"[^>]*) hidden', r"\1", cut["trial"])
+    def pair(count: str, button: str, feedback: str = "", shown: bool = True) -> str:
+        html = re.sub(f'(id="(?:{button})"[^>]*) hidden', r"\1", cut["trial"])
         html = html.replace('polite">', f'polite">{count}').replace('status">', f'status">{feedback}')
-        for seed, build in enumerate([-0.8, 1.2]):
+        for seed, build in enumerate([-0.8, 1.2] if shown else []):
             html = html.replace(
                 '"frame"></span>', f'"frame"><img alt="A drawn face" src="{_face(seed, build)}"></span>', 1
             )
@@ -106,6 +107,7 @@ def _screens(study: Study, recruitment: Recruitment) -> list[tuple[str, str]]:
         and pair(f"Practice 1 of {practice}", "next", "Correct: it is the person on the right.") + WITHDRAW,
         "After practice": practice and cut["ready"] + WITHDRAW,
         "Each pair": pair(f"Pair 1 of {most}", "skip") + WITHDRAW,
+        "If a photo fails to load": pair(f"Pair 1 of {most}", "retry|unseen", NOT_LOADED, shown=False) + WITHDRAW,
         "While the last answers are sent": cut["saving"] + WITHDRAW,
         "Questions about the participant": "about" in cut and cut["about"] + WITHDRAW,
         "Debrief": cut["finished"] + _way_out(study, recruitment) + WITHDRAW,
@@ -131,7 +133,8 @@ def _way_out(study: Study, recruitment: Recruitment) -> str:
     hand_off = recruiting.hand_off(recruitment, study.sittings.model(pk=0))
     code = "<p>Your completion code: <strong>XXXXXXXX</strong></p>" if hand_off.code else ""
     button = {"form": "Submit to", "redirect": "Return to"}.get(hand_off.kind)
-    return code + (format_html('<button class="primary">{} {}</button>', button, hand_off.site) if button else "")
+    back = format_html('<button class="primary">{} {}</button> ', button, hand_off.site) if button else ""
+    return code + back + "<button>Do another set</button>" * (study.blocks_per_person > 1 and not recruitment.account)
 
 
 def _face(seed: int, build: float) -> str:

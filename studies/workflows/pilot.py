@@ -100,7 +100,7 @@ def propose(pilot: Study) -> Proposal | None:
     route, reward = recruiting.current(main), Decimal(0)
     if route.reward:
         paid = recruiting.current(pilot)
-        offered = paid.reward * 60 / (paid.minutes or minutes) if paid.currency == route.currency else 0
+        offered = paid.reward * 60 / (paid.minutes or minutes) if paid.currency == route.currency else Decimal(0)
         hourly = FAIR_HOURLY.get(route.currency) or offered or route.reward * 60 / task_minutes(main)
         # A launch judges the platform's minimum by Pairlab's own estimate of the time, if that is longer.
         minimum = recruiting.route_of(route).minimum_hourly.get(route.currency, Decimal(0)) * task_minutes(main)

@@ -34,10 +34,10 @@ def plan_of(study: Study) -> dict[str, str]:
     rules = "; ".join(exclusion_rules(study))
     return {
         "Question": texts_of(study).question,
-        "Design": f"{counted(scored.count(), 'pair')}: {study.per_cell:,} for each category ({', '.join(categories)}) "
+        "Design": f"{counted(study.per_cell, 'pair')} for each category ({', '.join(categories)}) "
         f"and each bin of the gap in {study.dataset.trait_label} ({study.bins}), drawn with seed {study.seed}. "
         f"Split: {study.get_split_display()}. Picture, for people and models: {study.get_crop_display()}.",
-        "Hash of the pairs": f"SHA-256 {pairs_hash(study)}",
+        "Pairs": f"{counted(scored.count(), 'pair')}, with SHA-256 {pairs_hash(study)}.",
         "Task": f"After {counted(study.practice_trials, 'practice trial')}, a participant takes at most "
         f"{counted(study.blocks_per_person, 'block')} of up to {counted(study.block_size, 'pair')} and "
         f"{counted(study.catch_trials, 'catch trial')}, shown {exposure}.",

@@ -51,16 +51,21 @@ def unpacked(name, content):
                 yield from unpacked(f"{name}/{member}", archive.read(member))
 
 
+def contents(path):
+    if "sqlite3" not in path.name:
+        return path.read_bytes()
+    # Closing a database's file in this process would drop SQLite's locks on it.
+    return subprocess.run(["cat", path], capture_output=True, check=True).stdout
+
+
 def traces(needles, *folders):
     """Where any of these bytes are: in the folders, archives opened, and in the database's own files."""
     places = {}
     for path in (path for folder in folders for path in Path(folder).rglob("*") if path.is_file()):
-        places |= dict(unpacked(str(path), path.read_bytes()))
+        places |= dict(unpacked(str(path), contents(path)))
     if connection.vendor == "sqlite":
         name = Path(connection.settings_dict["NAME"])
-        # Closing a file in this process would drop SQLite's locks on it.
-        for path in name.parent.glob(f"{name.name}*"):
-            places[path.name] = subprocess.run(["cat", path], capture_output=True, check=True).stdout
+        places |= {path.name: contents(path) for path in name.parent.glob(f"{name.name}*")}
     else:
         with connection.cursor() as cursor:
             cursor.execute("CHECKPOINT")

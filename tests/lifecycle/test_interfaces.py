@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 from studies import recruiting
 from studies.models import Erasure, Role, Study
 from studies.rehearsal.participants import Refused, TaskClient
-from studies.workflows import launch
+from studies.workflows import amend_photos, launch
 from studies.workflows.sweep import sweep
 from tests.admin.conftest import member, submit, url, work
 from tests.factories import complete, launched_study, make_dataset, ready_study
@@ -66,6 +66,14 @@ def test_an_owner_erases_and_calls_off(transactional_db, team, owner):
     page = owner.get(address).text
     assert "Erased 2 photos" in page and "Backups made before" in page and "person-" not in page
     assert dataset.photos.count() == 10
+
+
+def test_the_pairs_page_follows_an_amendment(team, owner):
+    study = launched_study(make_dataset(team=team))
+    gone = study.pairs.get(kind="scored", number=1).photo_a
+    amend_photos.retire_photo(study, photo=gone.item, reason="Blurred", replace=False)
+    shown = owner.get(url("pairs", study)).context
+    assert shown["total"] == study.pairs.filter(kind="scored").count() < 24 and len(shown["choices"]) == 6
 
 
 def test_the_commands(transactional_db, study_path, visit, tmp_path, monkeypatch):  # noqa: F811

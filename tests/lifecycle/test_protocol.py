@@ -11,7 +11,7 @@ from studies.models import Sitting
 from studies.reports.records import read_study
 from studies.scoring import contestants
 from studies.workflows import editing, launch, pilot
-from studies.workflows.ethics import ethics_pack
+from studies.workflows.ethics import NOT_LOADED, ethics_pack
 from studies.workflows.prepare import prepare
 from studies.workflows.register import adherence, register
 from tests.factories import draft_study, launched_study, make_dataset, ready_study
@@ -36,6 +36,7 @@ def test_the_pack_has_every_screen_and_knows_every_stored_field(http):
     page = http.get(recruiting.task_url(study), follow_redirects=True).text
     pack = ethics_pack(study)
     assert [heading for heading in re.findall("<h[12].*?</h[12]>", page) if heading not in pack] == []
+    assert NOT_LOADED in pack and NOT_LOADED in http.get("http://localhost/static/task/pairs.js").text
     # A new field here needs a line in section 3 of the pack.
     assert {field.name for field in Sitting._meta.fields} == {
         "id", "study", "participant", "seat", "state", "flags", "recruitment", "place_id", "arrival", "address_hash",

@@ -166,7 +166,7 @@ def test_a_study_from_review_to_erasure(transactional_db, source, visit, tmp_pat
     needles = [person, "leaver-4711", *(name for photo in theirs for name in (photo.item, photo.digest))]
     needles += [default_storage.open(picture_name(photo.dataset_id, photo.digest)).read() for photo in theirs]
     needles += [bytes(each.vector)[:64] for each in Feature.objects.filter(digest__in=[p.digest for p in theirs])]
-    folders = settings.MEDIA_ROOT, out
+    folders = settings.PAIRLAB_HOME, settings.MEDIA_ROOT, out
     assert len({needle for _, needle in traces(needles, *folders)}) == len(needles) == 10
     others = set(Prediction.objects.filter(contestant__study=study).exclude(photo__in=theirs).values_list())
     scored = study.pairs.filter(kind=Pair.Kind.SCORED)

@@ -122,7 +122,7 @@ def test_a_late_model_is_exploratory_and_cannot_shrink_the_comparison(http, tmp_
 
 
 def test_a_rehearsal_is_labelled_even_before_any_answer_or_prediction(tmp_path):
-    with pytest.raises(Refusal, match="no pairs yet"):
+    with pytest.raises(Refusal, match="no pairs"):
         write_report(draft_study(), tmp_path)
     study = ready_study(make_dataset(pictures=None, name="Drawn"), simulated=True)
     study.dataset.drawn = True
