@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import models, transforms
@@ -34,8 +35,9 @@ from studies.rehearsal.faces import draw_dataset
 
 RECIPES = {"maxvit": "maxvit-t", "midface": "midface-cnn"}
 TIMED_STEPS = {"maxvit": 2, "midface": 4}
-LEARNING = {"maxvit": (80, 4), "midface": (128, 12)}  # people to train on, and epochs
+LEARNING = {"maxvit": (60, 3), "midface": (128, 12)}  # people to train on, and epochs
 TEST_PEOPLE = 40
+NOSE = (160, 150)
 
 
 def draw(folder: Path, recipe: str, people: int) -> pd.DataFrame:
@@ -116,14 +118,16 @@ def compare(name: str, folder: Path, count: int) -> dict[str, float]:
 
 
 def learn(name: str, folder: Path) -> dict[str, float]:
-    """From random weights: MaxViT tells the two kinds of drawing apart, and the mid-face CNN predicts their BMI."""
+    """From random weights: MaxViT tells dark drawings from light ones, and the mid-face CNN predicts their BMI."""
     people, epochs = LEARNING[name]
     table = draw(folder, RECIPES[name], people + TEST_PEOPLE)
-    targets = (table["gender"] == "male").to_numpy(int) if name == "maxvit" else table["bmi"].to_numpy()
+    targets = table["bmi"].to_numpy()
+    if name == "maxvit":
+        targets = np.array([Image.open(file).getpixel(NOSE)[0] < 180 for file in table["file"]], int)
     training = training_of(RECIPES[name], table, targets, 2 * people, epochs)
     for step in training.run():
         if step % training.batches == 0:
-            print(name, training.curves[-1], flush=True)
+            print(name, "training loss", round(training.curves[-1]["training_loss"], 3), flush=True)
     test = np.arange(2 * people, len(table))
     outputs, true = training.predict(test), targets[test]
     if name == "midface":

@@ -59,7 +59,8 @@ class Training:
         self.recipe, self.pixels, self.seed, self.hardware = recipe, pixels, seed, hardware
         self.rows, self.validation = rows, validation
         self.classifying = targets.dtype.kind == "i"
-        self.centre, self.spread = (0, 1) if self.classifying else (targets[rows].mean(), targets[rows].std() or 1)
+        self.centre: float = 0 if self.classifying else targets[rows].mean()
+        self.spread: float = 1 if self.classifying else targets[rows].std() or 1
         self.targets = targets if self.classifying else ((targets - self.centre) / self.spread).astype(np.float32)
         self.network = network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = getattr(torch.optim, recipe.optimiser)(network.parameters(), lr=recipe.rate)

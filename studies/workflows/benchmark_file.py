@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tomllib
 from contextlib import nullcontext
 from pathlib import Path
@@ -25,7 +26,7 @@ DATASET |= {"skip_bad_photos": bool, "drawn": bool}  # type: ignore[dict-item]
 
 def load(path: Path) -> dict[str, Any]:
     try:
-        return _checked({"name": path.stem} | tomllib.loads(decode(path.read_bytes())))
+        return _checked({"name": path.stem} | tomllib.loads(re.sub(r"\r\n?", "\n", decode(path.read_bytes()))))
     except (tomllib.TOMLDecodeError, Refusal) as fault:
         raise Refusal(f"{path.name}: {fault}") from fault
 

@@ -187,6 +187,8 @@ def test_fairface_and_utkface_are_read_as_published(tmp_path):
     ]
     assert benchmark_file.benchmark_for(file, tmp_path, lambda done, total: None) == benchmark
     assert Dataset.objects.count() == 2
+    page = member(benchmark.dataset.team, Role.EDITOR).get(url("dataset", benchmark.dataset)).text
+    assert ("Photos by group" in page, "Median" in page, "Start a study" in page) == (True, False, False)
 
 
 def test_the_examples_load():
