@@ -109,7 +109,7 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     press("Add the model")
     see("Primary", "models")
     press("Settings")
-    page.get_by_label("Contact").fill("lab@example.org")
+    page.get_by_role("textbox", name="Contact", exact=True).fill("lab@example.org")
     for label in ("Practice trials", "Catch trials", "Too fast, ms"):
         page.get_by_label(label).fill("0")
     press("Save the settings")
