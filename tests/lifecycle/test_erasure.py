@@ -1,14 +1,17 @@
 import shutil
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.db import connection
 from django.utils import timezone
 
 from studies import recruiting
 from studies.errors import Refusal
 from studies.models import Answer, Dataset, Erasure, FittedModel, ModelFile, Payment, Photo, Team, Trial, picture_name
+from studies.operations import compaction
 from studies.scoring import contestants
 from studies.workflows import erase, erase_pictured, launch, pilot
 from studies.workflows.ethics import ethics_pack
@@ -156,3 +159,20 @@ def test_a_pilots_ids_go_on_the_date_although_the_main_study_never_launched(visi
     fill(trial, visit, "piloted")
     assert not erased(study, None, timezone.now().date()).begun_at
     assert not traces(["piloted-"]) and trial.sittings.filter(state="won").count() == 3
+
+
+def test_deleted_rows_are_not_called_gone_while_a_reader_can_still_see_them(monkeypatch):
+    monkeypatch.setattr(compaction, "WAIT_SECONDS", 0)
+    dataset, reader = make_dataset(pictures=None), connection.copy()
+    with closing(reader), reader.cursor() as cursor:
+        cursor.execute("BEGIN" if reader.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        cursor.execute("SELECT COUNT(*) FROM auth_user")
+        dataset.photos.all().delete()
+        if reader.vendor == "sqlite":
+            connection.cursor().execute("PRAGMA busy_timeout = 10")
+        with pytest.raises(Refusal, match="still"):
+            compaction.compact()
+    connection.close()
+    monkeypatch.undo()
+    compaction.compact()
+    assert not traces(["img_"])
