@@ -44,6 +44,7 @@ from studies.workflows import launch
 from studies.workflows.prepare import prepare
 
 STUDY_PAGES = ["study", "pairs", "settings", "models", "plan", "report", "preview", "recruiting_setup"]
+STUDY_PAGES += ["protocol", "ethics", "amendments", "erase_participants"]
 ANSWERS_PER_PAIR = 10
 REPEATS = 5
 
@@ -117,6 +118,7 @@ def time_pages(client: Client, photos: int, answers: int) -> dict[str, tuple[flo
     launch.launch(study, launch.quote(study).token)
     answer_everything(study)
     found |= {name: time_page(client, name, study.pk) for name in [*STUDY_PAGES, "recruiting_ledger"]}
+    found["erase_pictured"] = time_page(client, "erase_pictured", study.dataset_id)
     found |= {name: time_page(client, name) for name in ("index", "datasets", "choose_dataset", "teams")}
     found |= {name: time_page(client, name, study.dataset.team_id) for name in ("team", "team_log")}
     return found | {"dataset": time_page(client, "dataset", study.dataset_id)}

@@ -11,6 +11,7 @@ import pandas as pd
 import psutil
 from playwright.sync_api import expect
 
+from studies.rehearsal.participants import TaskClient
 from tests.services import PAIRLAB, Service, free_port, listening, wait_until
 
 
@@ -116,3 +117,13 @@ def test_the_deployment_checks_pass_and_the_site_loads_no_torch(pairlab, environ
     assert "No changes" in pairlab("makemigrations", "--check", "--dry-run")
     script = "import sys, pairlab.wsgi, pairlab.urls, studies.tasks; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+def test_the_demo_runs_the_papers_study_and_leaves_one_to_answer(environment, tmp_path):
+    with start(["demo"], environment, tmp_path / "log"), httpx.Client() as http:
+        wait_until(lambda: re.search("Password|Error", (tmp_path / "log").read_text()), 400)
+        task = TaskClient(http, printed(tmp_path / "log", r"yourself: (\S+)")).arrive().consent()
+        assert task.answer(0, "left") == 1
+    overall = pd.read_csv(tmp_path / "home/demo/accuracy_by_bin.csv").query("category == 'all' and bin_low.isna()")
+    assert overall[["pairs", "answers"]].to_numpy().tolist() == [[900, 2700], [900, 900]]
+    assert overall["accuracy"].between(0.7, 0.95).all() and overall["simulated"].all()
