@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 
 from studies.analysis.evidence import Evidence
 from studies.analysis.intervals import Codes, Floats, Links, combine
-from studies.design.bins import Bins, category, gap, group_pairs
+from studies.design.bins import MAX_GROUPS, Bins, category, gap, group_pairs
 from studies.errors import Refusal
-
-MAX_GROUPS = 12
 
 
 @dataclass(frozen=True)

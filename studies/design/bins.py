@@ -12,6 +12,7 @@ from studies.errors import Refusal
 
 PAPER_BINS = "0.5:15.5:1"
 MAX_BINS = 200
+MAX_GROUPS = 12
 POOLED = "all"
 
 

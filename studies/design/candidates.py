@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from studies.design.bins import Bins, category, group_pairs
+from studies.design.bins import MAX_GROUPS, Bins, category, group_pairs
 from studies.errors import Refusal
-
-MAX_GROUPS = 12
 
 Indices = NDArray[np.intp]
 

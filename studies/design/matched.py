@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from studies.design.bins import MAX_GROUPS
 from studies.design.folds import assign_folds
 from studies.errors import Refusal
 
 MAX_GAP = 1.0
-MAX_GROUPS = 12
 MIN_PEOPLE = 30
 CANDIDATES_PER_PAIR = 4
 

@@ -63,7 +63,6 @@ class SiteCommand(PairlabCommand):
         self.wait_for("Scoring photos", lambda: scoring.status(study))
         for note in scoring.status(study).notes:
             self.say(note)
-        study.refresh_from_db()
         command = write_report(study, out)
         contestants.write_fitted(study, out)
         self.say(f"\nReport: {out.resolve() / 'report.html'}\nThe same numbers, from its files:\n  {command}")

@@ -7,8 +7,6 @@ from studies.models.study import Study
 class Allocation(models.Model):
     """A photo's fold in a study. The model for fold k trains on every other fold and predicts fold k."""
 
-    TRAINING_ONLY = -1
-
     study = models.ForeignKey(Study, models.CASCADE, related_name="allocations")
     photo = models.ForeignKey(Photo, models.CASCADE, related_name="allocations")
     fold = models.SmallIntegerField()

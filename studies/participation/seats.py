@@ -76,16 +76,6 @@ def add_flag(sitting: Sitting, flag: str) -> None:
             sitting.save(update_fields=["flags"])
 
 
-def exclude(sitting: Sitting, flag: str) -> None:
-    """Take a sitting out of the main figure. Its answers and its pay are untouched."""
-    with transaction.atomic():
-        add_flag(sitting, flag)
-        if sitting.state not in (State.WITHDRAWN, State.EXCLUDED):
-            sitting.state = State.EXCLUDED
-            sitting.save(update_fields=["state"])
-            vacate(sitting)
-
-
 def vacate(sitting: Sitting) -> None:
     """Give up what a sitting has just stopped holding: its lease, or the seat that it won."""
     seat = Seat.objects.select_for_update(no_key=True).filter(winner=sitting).first()

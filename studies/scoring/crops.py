@@ -70,7 +70,6 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
 
 
 def wait(dataset: Dataset, crop: str) -> None:
-    request(dataset, crop)
     while not (cropping := status(dataset, crop)).finished:
         if cropping.error:
             raise Refusal(cropping.error)

@@ -4,7 +4,8 @@ import hashlib
 
 import pandas as pd
 
-from studies.models import Allocation, Pair, Study
+from studies.design.folds import TRAINING_ONLY
+from studies.models import Pair, Study
 
 COLUMNS = {
     "photo": "photo",
@@ -22,7 +23,7 @@ def rows_of(study: Study) -> pd.DataFrame:
     rows = pd.DataFrame(list(study.allocations.values_list(*COLUMNS.values())), columns=list(COLUMNS))
     pairs = study.pairs.filter(kind=Pair.Kind.SCORED).values_list("photo_a", "photo_b")
     rows["paired"] = rows["photo"].isin({photo for pair in pairs for photo in pair})
-    rows["audit_fold"] = rows["audit_fold"].astype(float).fillna(Allocation.TRAINING_ONLY).astype(int)
+    rows["audit_fold"] = rows["audit_fold"].astype(float).fillna(TRAINING_ONLY).astype(int)
     return rows.sort_values("item").set_index("photo")
 
 

@@ -37,11 +37,8 @@ def rehearse(study: Study, progress: Callable[[int, int], None] = lambda done, t
     if not study.simulated:
         raise Refusal("Only a simulated copy of a study can be rehearsed.")
     prepare(study)
-    while not (cropping := crops.status(study.dataset, study.crop)).finished:
-        if cropping.error:
-            raise Refusal(cropping.error)
-        progress(0, 1)
-        time.sleep(1)
+    progress(0, 1)
+    crops.wait(study.dataset, study.crop)
     folder = settings.PAIRLAB_HOME / "rehearsals"
     folder.mkdir(exist_ok=True)
     with LocalMTurk(folder / study.key) as mturk, httpx.Client(timeout=60, trust_env=False) as http:

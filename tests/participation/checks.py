@@ -1,9 +1,20 @@
 from collections import defaultdict
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import F
 
 from studies.models import Answer, Pair, Sitting
+from studies.participation import seats
+
+
+@transaction.atomic
+def exclude(sitting, flag):
+    """Leave a sitting as the quality rules would, without having to answer badly."""
+    seats.add_flag(sitting, flag)
+    sitting.state = Sitting.State.EXCLUDED
+    sitting.save(update_fields=["state"])
+    seats.vacate(sitting)
 
 
 def let_leases_lapse(study):

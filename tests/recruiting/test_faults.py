@@ -11,9 +11,9 @@ from django.db import connection
 from studies import recruiting
 from studies.errors import Refusal
 from studies.models import Answer, Sitting
-from studies.participation import seats
 from studies.recruiting import decisions
 from studies.workflows import launch
+from tests.participation.checks import exclude
 from tests.recruiting.worlds import REASON
 
 FAULTS = ["throttle", "fail", "lose", "kill before", "kill after"]
@@ -99,7 +99,7 @@ class Run:
         self.sync()
         self.sync()
         self.excluded = market.work()
-        seats.exclude(Sitting.objects.get(pk=self.excluded.sitting["id"]), "too_fast")
+        exclude(Sitting.objects.get(pk=self.excluded.sitting["id"]), "too_fast")
         self.sync()
         self.replacement, self.late = market.arrive().consent(), market.finish(late)
         market.work(self.replacement)

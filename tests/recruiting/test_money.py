@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 from studies import recruiting
 from studies.errors import Refusal
 from studies.models import Account, Action, Batch, Recruitment, Sitting, Study
-from studies.participation import seats
 from studies.recruiting import lists
 from studies.recruiting.accounts import AccountForm
 from studies.recruiting.credentials import seal
 from studies.rehearsal.participants import Refused
 from studies.workflows import amend, launch, pay, recruit, study_file
 from tests import factories
+from tests.participation import checks
 from tests.recruiting.local_prolific import TOKEN
 from tests.recruiting.worlds import MTURK_KEY, MTURK_SECRET, REASON, TINY, LinkWorld
 
@@ -36,7 +36,7 @@ FEES = {
 
 
 def exclude(task):
-    seats.exclude(Sitting.objects.get(pk=task.sitting["id"]), "too_fast")
+    checks.exclude(Sitting.objects.get(pk=task.sitting["id"]), "too_fast")
 
 
 def test_the_quote_shows_people_time_pay_fees_and_total(world):

@@ -6,7 +6,7 @@ import pytest
 from studies import recruiting
 from studies.errors import Refusal
 from studies.models import Sitting, Study
-from studies.participation.seats import exclude, open_count
+from studies.participation.seats import open_count
 from studies.rehearsal.participants import TaskClient
 from studies.scoring import jobs, worker
 from studies.scoring.contestants import add_contestant
@@ -14,6 +14,7 @@ from studies.workflows import launch
 from studies.workflows.prepare import prepare
 from studies.workflows.report import write_report
 from tests.factories import complete, draft_study, make_dataset, ready_study
+from tests.participation.checks import exclude
 from tests.reports.conftest import assert_same_tables, pairlab
 
 pytestmark = pytest.mark.django_db
