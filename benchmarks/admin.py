@@ -37,11 +37,11 @@ from PIL import Image, ImageOps
 from pairlab.launcher import migrate
 from studies import recruiting
 from studies.datasets.importing import import_dataset
+from studies.lifecycle import launch
+from studies.lifecycle.prepare import prepare
 from studies.models import Dataset, FaceCount, Photo, Study
 from studies.models.sql import insert_rows, run_sql
 from studies.participation.progress import refresh_tally
-from studies.workflows import launch
-from studies.workflows.prepare import prepare
 
 STUDY_PAGES = ["study", "pairs", "settings", "models", "plan", "report", "preview", "recruiting_setup"]
 STUDY_PAGES += ["protocol", "ethics", "amendments", "erase_participants"]

@@ -54,7 +54,7 @@ from studies.design.folds import assign_folds
 from studies.design.pairs import build_pairs
 from studies.models import Allocation, Dataset, Feature, Photo, Study, picture_name
 from studies.rehearsal.faces import draw_dataset
-from studies.scoring import contestants, features, jobs, worker
+from studies.scoring import contestants, control, features, worker
 
 PAPER_PHOTOS, PAPER_TEST_SHARE = 4206, 838 / 4206
 LONDON = Path(__file__).resolve().parents[2] / "shared" / "data" / "london"
@@ -115,9 +115,9 @@ def pairlab(dataset: Dataset, recipe: str, seed: int = 0, split: str = "across-p
     folds = zip(items["id"], assign_folds(items, seed=seed, split=split), strict=True)
     Allocation.objects.bulk_create(Allocation(study=study, photo_id=pk, fold=fold) for pk, fold in folds)
     contestant = contestants.add_contestant(study, {"recipe": recipe}, Path())
-    jobs.start(study)
+    control.start(study)
     worker.work()
-    if not (status := jobs.status(study)).finished:
+    if not (status := control.status(study)).finished:
         raise SystemExit(status.error)
     return pd.Series(dict(contestant.predictions.values_list("photo__item", "value")))
 

@@ -9,10 +9,10 @@ from django.core.files.storage import default_storage
 from PIL import Image
 
 from studies import recruiting
+from studies.lifecycle import launch
+from studies.lifecycle.prepare import prepare
 from studies.models import Dataset, Photo, Study, picture_name
 from studies.rehearsal.faces import draw_face
-from studies.workflows import launch
-from studies.workflows.prepare import prepare
 
 # 3 categories x 2 bins x 4 pairs = 24 pairs, in 2 blocks with 3 seats each.
 SMALL = {"bins": "0.5,5,15", "per_cell": 4, "block_size": 12}

@@ -19,7 +19,7 @@ from studies import recruiting  # noqa: E402
 from studies.design.bins import PAPER_BINS  # noqa: E402
 from studies.models import Answer  # noqa: E402
 from studies.rehearsal.participants import START  # noqa: E402
-from studies.scoring import jobs as scoring  # noqa: E402
+from studies.scoring import control as scoring  # noqa: E402
 from tests.factories import launched_study, make_dataset  # noqa: E402
 
 PAPER = {"bins": PAPER_BINS, "per_cell": 20, "block_size": 30}

@@ -13,10 +13,11 @@ from benchmarks.faulting.people import CountingMTurk, Crowd
 from studies import recruiting
 from studies.design.bins import PAPER_BINS
 from studies.errors import Refusal
+from studies.jobs import queue
+from studies.jobs.waking import send_after_commit
+from studies.lifecycle import launch
 from studies.models import Answer, Contestant, Job, Pair, Payment, Study
-from studies.queue import send_after_commit
 from studies.recruiting import decisions
-from studies.workflows import jobs, launch
 from tests.factories import make_dataset, ready_study
 
 AT_ONCE = 6
@@ -76,7 +77,7 @@ def _act_as_researcher(study):
 
     def act():
         send_after_commit("studies.sweep")
-        jobs.start(Job.Kind.REPORT, study)
+        queue.start(Job.Kind.REPORT, study)
         recruitment = recruiting.current(study)
         rewarded = recruitment.payments.filter(kind=Payment.Kind.REWARD, state=Payment.State.CONFIRMED)
         bonused = recruitment.payments.filter(kind=Payment.Kind.BONUS).values("worker_id")

@@ -11,8 +11,8 @@ from django.urls import path
 
 from studies.admin.access import page, posted, study_view
 from studies.errors import Refusal
+from studies.lifecycle import amend, amend_photos
 from studies.models import Amendment, Role, Study
-from studies.workflows import amend, amend_photos
 
 Kind = Amendment.Kind
 CHANGES: dict[str, Callable[..., None]] = {

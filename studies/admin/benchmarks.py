@@ -14,10 +14,11 @@ from django.urls import path
 from studies.admin.access import dataset_view, download, page, posted
 from studies.admin.contestants import TrainingFields, saved_uploads
 from studies.admin.reports import REPORT_POLICY
+from studies.classifiers import benchmarks
 from studies.design import holdout
 from studies.errors import Refusal
 from studies.models import Action, Benchmark, Dataset, Study
-from studies.scoring import benchmarks, contestants
+from studies.scoring import contestants
 
 
 class BenchmarkForm(TrainingFields):

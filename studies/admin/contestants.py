@@ -17,10 +17,10 @@ from django.views.decorators.http import require_POST
 from studies.admin.access import download, page, posted, study_view
 from studies.admin.dataset_forms import ManyFilesField
 from studies.errors import Refusal
+from studies.jobs import queue
 from studies.models import Job, Study
 from studies.scoring import contestants
-from studies.scoring import jobs as scoring
-from studies.workflows import jobs
+from studies.scoring import control as scoring
 
 
 @contextmanager
@@ -87,7 +87,7 @@ def index(request: HttpRequest, study: Study) -> HttpResponseBase:
     context = {
         "models": study.contestants.annotate(fitted_id=F("fitted__pk")),
         "scoring": scoring.status(study),
-        "job": jobs.latest(study).get(Job.Kind.SCORE),
+        "job": queue.latest(study).get(Job.Kind.SCORE),
     }
     return page(request, "admin/study/models.html", "Models", study=study, form=form, **context)
 
@@ -119,5 +119,5 @@ def fitted(request: HttpRequest, study: Study, model_id: int) -> HttpResponseBas
 
 def _score(study: Study) -> HttpResponseBase:
     if study.state != Study.State.DRAFT:
-        jobs.start(Job.Kind.SCORE, study, restart=True)
+        queue.start(Job.Kind.SCORE, study, restart=True)
     return redirect("admin:models", study.pk)

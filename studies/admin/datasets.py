@@ -14,10 +14,11 @@ from django.views.decorators.http import require_POST
 
 from studies.admin.access import address_of, dataset_view, datasets_of, download, page, posted
 from studies.admin.dataset_forms import DetailsForm, ReadingForm, UploadForm
+from studies.datasets import intake
+from studies.jobs import queue
 from studies.models import Action, Dataset, Job, Photo, Study, picture_name
-from studies.reports.spreadsheets import csv_text
 from studies.scoring import crops
-from studies.workflows import datasets, jobs
+from studies.spreadsheets import csv_text
 
 SHOWN = 24
 
@@ -30,7 +31,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
 def upload(request: HttpRequest) -> HttpResponseBase:
     form = UploadForm(request.user, *posted(request))
     if form.is_valid():
-        return redirect(address_of(datasets.upload(**form.cleaned_data)))
+        return redirect(address_of(intake.upload(**form.cleaned_data)))
     return page(request, "admin/dataset/upload.html", "Upload a dataset", form=form)
 
 
@@ -39,7 +40,7 @@ def detail(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
     # The form writes into its instance, which must not change what the page says is stored.
     form = DetailsForm(*posted(request), instance=Dataset.objects.get(pk=dataset.pk))
     if form.is_valid():
-        datasets.save(form.instance, form.changed_data)
+        intake.save(form.instance, form.changed_data)
         Action.log("dataset", dataset, f"Saved, with the basis: {form.instance.basis or 'none'}", request.user)
         messages.success(request, "The dataset is saved.")
         return redirect(address_of(dataset))
@@ -52,14 +53,14 @@ def read_again(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
     form = ReadingForm(dataset, request.POST)
     if not form.is_valid():
         return _show(request, dataset, DetailsForm(instance=dataset), form)
-    datasets.read_again(dataset, **form.cleaned_data)
+    intake.read_again(dataset, **form.cleaned_data)
     return redirect(address_of(dataset))
 
 
 @require_POST
 @dataset_view()
 def delete(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
-    datasets.delete(dataset, request.user)
+    intake.delete(dataset, request.user)
     messages.success(request, f"“{dataset}” is being deleted, with its photos.")
     return redirect("admin:datasets")
 
@@ -82,7 +83,7 @@ def photo(request: HttpRequest, dataset: Dataset, photo_id: int, crop: str) -> H
 
 
 def _show(request: HttpRequest, dataset: Dataset, details: DetailsForm, reading: ReadingForm) -> HttpResponseBase:
-    latest = jobs.latest(dataset)
+    latest = queue.latest(dataset)
     job = latest.get(Job.Kind.DELETE) or latest.get(Job.Kind.IMPORT)
     context: dict[str, Any] = {"job": job, "details": details, "reading": reading}
     if dataset.saved or (job and job.state == Job.State.DONE):

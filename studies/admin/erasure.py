@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from studies.admin.access import dataset_view, page, study_view
 from studies.admin.ledger import field
+from studies.erasure import erase
 from studies.errors import Refusal
 from studies.models import Dataset, Role, Study
-from studies.workflows import erase
 
 
 def _erasure(request: HttpRequest, subject: Study | Dataset, template: str, **context: Any) -> HttpResponseBase:

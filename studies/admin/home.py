@@ -12,8 +12,9 @@ from django.views.decorators.http import require_POST
 from studies.admin.access import dataset_view, datasets_of, download, page, posted, studies_of, study_view
 from studies.datasets.text import decode
 from studies.errors import Refusal
+from studies.jobs import queue
+from studies.lifecycle import creating
 from studies.models import Dataset, Job, Role, Study
-from studies.workflows import jobs, study_file
 
 MAX_STUDY_FILE_BYTES = 2**20
 State = Study.State
@@ -49,7 +50,7 @@ def next_step(study: Study) -> tuple[str, str]:
 def index(request: HttpRequest) -> HttpResponseBase:
     search = request.GET.get("q", "").replace("\0", "").strip()
     found = studies_of(request.user).filter(name__icontains=search).order_by("-pk")
-    leaving = Job.objects.filter(kind=Job.Kind.DELETE, state__in=jobs.OPEN, study__isnull=False).values("study")
+    leaving = Job.objects.filter(kind=Job.Kind.DELETE, state__in=queue.OPEN, study__isnull=False).values("study")
     studies = Paginator(found.exclude(pk__in=leaving), 50).get_page(request.GET.get("page"))
     rows = [
         (study, step, reverse(f"admin:{name}", args=[study.pk]))
@@ -73,7 +74,7 @@ def new(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
     form = NewStudyForm(*posted(request))
     if form.is_valid():
         name, text = form.cleaned_data["name"], form.cleaned_data["file"]
-        study, notes = study_file.study_from_text(text, dataset) if text else (Study(dataset=dataset), [])
+        study, notes = creating.study_from_text(text, dataset) if text else (Study(dataset=dataset), [])
         study.name = name or study.name or dataset.name
         study.save()
         for note in notes:
@@ -86,14 +87,14 @@ def new(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
 @study_view()
 def copy(request: HttpRequest, study: Study) -> HttpResponseBase:
     messages.success(request, "This is the copy: a draft with the same settings and models, and no answers.")
-    return _begin(study_file.copy_study(study))
+    return _begin(creating.copy_study(study))
 
 
 @study_view()
 def as_file(request: HttpRequest, study: Study) -> HttpResponseBase:
-    return download(request, study, f"{slugify(str(study)) or 'study'}.toml", study_file.dump(study).encode())
+    return download(request, study, f"{slugify(str(study)) or 'study'}.toml", creating.dump(study).encode())
 
 
 def _begin(study: Study) -> HttpResponseBase:
-    jobs.start(Job.Kind.CAPACITY, study)
+    queue.start(Job.Kind.CAPACITY, study)
     return redirect("admin:pairs", study.pk)

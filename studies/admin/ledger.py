@@ -13,11 +13,11 @@ from django.utils.http import content_disposition_header
 
 from studies.admin.access import page, study_view
 from studies.errors import Refusal
+from studies.lifecycle import amend, pay
 from studies.models import Payment, Recruitment, Role, Study
 from studies.recruiting import decisions, lists
 from studies.recruiting.budget import spending_of
 from studies.recruiting.prolific import REJECTION_CATEGORIES
-from studies.workflows import amend, pay
 
 State = Payment.State
 PAGE_SIZE = 50
@@ -101,7 +101,7 @@ def decide(request: HttpRequest, study: Study, payment_id: int, act: str) -> Htt
     if act not in pay.ACTS:
         raise Http404
     form = (RejectionForm if act == "reject" else forms.Form)(request.POST if request.method == "POST" else None)
-    if payment.recruitment.route != Recruitment.Route.PROLIFIC:
+    if payment.recruitment.route != Recruitment.Via.PROLIFIC:
         form.fields.pop("category", None)
     if form.is_valid():
         try:

@@ -13,13 +13,14 @@ from studies import recruiting
 from studies.admin.access import address_of, back, page, study_view
 from studies.admin.grids import cell_grid
 from studies.errors import Refusal
+from studies.jobs import queue
+from studies.lifecycle import editing, launch
 from studies.models import Action, Job, Payment, Recruitment, Role, Study
 from studies.participation.progress import by_cell, by_flag, progress
 from studies.participation.quality import FLAGS
-from studies.scoring import jobs as scoring
+from studies.rehearsal.rehearse import rehearsal_of
+from studies.scoring import control as scoring
 from studies.views import task
-from studies.workflows import editing, jobs, launch
-from studies.workflows.rehearse import rehearsal_of
 
 NEED_A_PERSON = [Payment.State.UNKNOWN, Payment.State.STRANDED, Payment.State.HELD]
 
@@ -31,7 +32,7 @@ def overview(request: HttpRequest, study: Study) -> HttpResponseBase:
         context |= _collection(study, context["route"])
     else:
         context["rehearsal"] = study.rehearsals.order_by("pk").last()
-    shown = [job for job in jobs.latest(study).values() if job.error or job.open]
+    shown = [job for job in queue.latest(study).values() if job.error or job.open]
     template = "live" if study.launched or study.simulated else "steps"
     return page(request, f"admin/study/{template}.html", "Overview", study=study, jobs=shown, **context)
 
@@ -48,7 +49,7 @@ def preview(request: HttpRequest, study: Study) -> HttpResponseBase:
 def rehearse(request: HttpRequest, study: Study) -> HttpResponseBase:
     """On a rehearsal itself, this carries on from where it stopped."""
     rehearsal = study if study.simulated else rehearsal_of(study)
-    jobs.start(Job.Kind.REHEARSE, rehearsal)
+    queue.start(Job.Kind.REHEARSE, rehearsal)
     return redirect(address_of(rehearsal))
 
 

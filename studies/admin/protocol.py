@@ -10,9 +10,10 @@ from django.views.decorators.http import require_POST
 from studies import recruiting
 from studies.admin.access import address_of, back, download, page, study_view
 from studies.admin.ledger import field
+from studies.jobs import queue
+from studies.lifecycle import pilot, register
 from studies.models import Job, Study
-from studies.workflows import jobs, pilot, register
-from studies.workflows.ethics import ethics_pack
+from studies.reports.ethics import ethics_pack
 
 
 @study_view()
@@ -39,7 +40,7 @@ def ethics(request: HttpRequest, study: Study) -> HttpResponseBase:
 @study_view()
 def new_pilot(request: HttpRequest, study: Study) -> HttpResponseBase:
     made = pilot.make_pilot(study, field(request, "blocks", forms.IntegerField()))
-    jobs.start(Job.Kind.PREPARE, made)
+    queue.start(Job.Kind.PREPARE, made)
     return redirect(address_of(made))
 
 

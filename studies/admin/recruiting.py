@@ -12,15 +12,15 @@ from studies import recruiting
 from studies.admin import ledger
 from studies.admin.access import page, study_view, team_view
 from studies.errors import Refusal
+from studies.lifecycle import amend
+from studies.lifecycle import launch as launching
 from studies.models import Action, Recruitment, Role, Study, Team
 from studies.recruiting import lists, mturk
 from studies.recruiting.accounts import AccountForm, remove_account
 from studies.recruiting.market import Market
 from studies.recruiting.routes import ROUTES
 from studies.recruiting.setup import RecruitmentForm, refuse_faults
-from studies.workflows import amend
-from studies.workflows import launch as launching
-from studies.workflows.plan import power_sentence
+from studies.reports.outlook import power_sentence
 
 
 class InvitationsForm(forms.Form):
@@ -63,7 +63,7 @@ def setup(request: HttpRequest, study: Study) -> HttpResponseBase:
     saved = recruiting.route_of(current)
     return page(
         request, "admin/recruiting/setup.html", "Recruiting",
-        study=study, form=form, current=current, route=route, routes=Recruitment.Route.choices,
+        study=study, form=form, current=current, route=route, routes=Recruitment.Via.choices,
         changeable=changeable, editing=editing, options=_in_words(current),
         on_market=isinstance(saved, Market), entry_url=saved.entry_url(), closing=mturk.CLOSING,
         awaits_launch=launching.awaits_launch(study), invitations=InvitationsForm(),

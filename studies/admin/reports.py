@@ -7,10 +7,10 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from studies.admin.access import download, page, study_view
+from studies.jobs import queue
 from studies.models import Job, Study
-from studies.scoring import jobs as scoring
-from studies.workflows import jobs
-from studies.workflows.job_kinds import exports_folder, standing
+from studies.reports.exports import standing
+from studies.scoring import control as scoring
 
 REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 ABOUT = {
@@ -34,9 +34,9 @@ ABOUT = {
 @study_view()
 def index(request: HttpRequest, study: Study) -> HttpResponseBase:
     if request.method == "POST":
-        jobs.start(Job.Kind.REPORT, study)
+        queue.start(Job.Kind.REPORT, study)
         return redirect("admin:report", study.pk)
-    job = jobs.latest(study).get(Job.Kind.REPORT)
+    job = queue.latest(study).get(Job.Kind.REPORT)
     written = job.result if job else {}
     sizes, now = dict(written.get("files", [])), standing(study)
     context = {
@@ -52,10 +52,10 @@ def index(request: HttpRequest, study: Study) -> HttpResponseBase:
 
 @study_view()
 def file(request: HttpRequest, study: Study, name: str) -> HttpResponseBase:
-    job = jobs.latest(study).get(Job.Kind.REPORT)
+    job = queue.latest(study).get(Job.Kind.REPORT)
     if not job or name not in dict(job.result.get("files", [])):
         raise Http404
-    stored = default_storage.open(f"{exports_folder(study)}/{name}")
+    stored = default_storage.open(f"{study.exports_folder}/{name}")
     label = "simulated-" if study.simulated else "drawn-faces-" if study.dataset.drawn else ""
     reply = download(request, study, label + name, stored, inline="read" in request.GET)
     reply["Content-Security-Policy"] = REPORT_POLICY

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from studies.admin.access import address_of, page, posted, team_view
 from studies.errors import Refusal
 from studies.models import Role, Team
-from studies.workflows import teams
+from studies.operations import teams
 
 
 class TeamForm(forms.Form):

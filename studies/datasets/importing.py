@@ -13,7 +13,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from studies.datasets import pictures
+from studies.datasets import encoding
 from studies.datasets.copies import Print, find_copies, print_of
 from studies.datasets.sheets import header_name
 from studies.datasets.sources import Source, open_source
@@ -133,10 +133,10 @@ def _store(
 ) -> tuple[dict[int, Print], dict[int, str]]:
     def store(name: str) -> Print | str:
         try:
-            image, origin = pictures.normalise(source.read(name))
+            image, origin = encoding.normalise(source.read(name))
         except Refusal as cause:
             return f"the photo “{name}” {cause}"
-        jpeg = pictures.encode(image)
+        jpeg = encoding.encode(image)
         stored = print_of(image, jpeg, origin)
         default_storage.save(picture_name(dataset.pk, stored.digest), ContentFile(jpeg))
         return stored

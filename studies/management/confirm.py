@@ -5,9 +5,9 @@ from decimal import Decimal, InvalidOperation
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch
 from studies.models import Study
-from studies.workflows import launch
-from studies.workflows.plan import power_sentence
+from studies.reports.outlook import power_sentence
 
 
 def confirm(total: Decimal, currency: str, given: str | None) -> None:

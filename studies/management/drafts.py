@@ -6,10 +6,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from pairlab.launcher import migrate
+from studies.config import study_file
+from studies.lifecycle.runs import study_for
 from studies.management.base import PairlabCommand
 from studies.models import Study
-from studies.workflows import study_file
-from studies.workflows.runs import study_for
 
 
 class DraftCommand(PairlabCommand):

@@ -10,10 +10,10 @@ from django.core.management.base import CommandParser
 from pairlab.launcher import migrate
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import pay
 from studies.management.base import PairlabCommand
 from studies.models import Study
 from studies.recruiting.lists import Table
-from studies.workflows import pay
 
 
 def amount(text: str) -> Decimal:

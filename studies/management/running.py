@@ -17,9 +17,9 @@ from pairlab.launcher import LOOPBACK, Site
 from studies.errors import Refusal
 from studies.management.base import PairlabCommand
 from studies.models import Study
+from studies.reports.study import write_report
 from studies.scoring import contestants
-from studies.scoring import jobs as scoring
-from studies.workflows.report import write_report
+from studies.scoring import control as scoring
 
 POLL_SECONDS = 0.5
 

@@ -1,9 +1,9 @@
 from studies.models.benchmarks import *  # noqa: F403
 from studies.models.datasets import *  # noqa: F403
-from studies.models.design import *  # noqa: F403
 from studies.models.heartbeats import *  # noqa: F403
 from studies.models.jobs import *  # noqa: F403
 from studies.models.lifecycle import *  # noqa: F403
+from studies.models.pairs import *  # noqa: F403
 from studies.models.participation import *  # noqa: F403
 from studies.models.recruiting import *  # noqa: F403
 from studies.models.scoring import *  # noqa: F403

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from studies.models.design import Pair
+from studies.models.pairs import Pair
 from studies.models.recruiting import Recruitment
 from studies.models.study import Study
 
@@ -13,6 +13,7 @@ class Seat(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="seats", db_index=False)
     block = models.PositiveIntegerField()
+    condition = models.PositiveSmallIntegerField(default=0, help_text="Its place among the study's conditions.")
     number = models.PositiveIntegerField(help_text="Within its block. Odd seats mirror the sides of even ones.")
     makeup_round = models.PositiveSmallIntegerField(default=0, help_text="Above 0, only a newcomer may take it.")
     free_at = models.DateTimeField(help_text="When its lease ends.")
@@ -72,6 +73,7 @@ class Sitting(models.Model):
     seat = models.ForeignKey(Seat, models.CASCADE, related_name="sittings", help_text="The seat it was dealt.")
     state = models.CharField(max_length=10, choices=State, default=State.STARTED)
     flags = models.JSONField(default=list)
+    excluded_by = models.JSONField(default=list, help_text="The flags whose rules keep it out of the main figure.")
 
     recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="sittings")
     place_id = models.CharField(max_length=128, blank=True, help_text="The assignment or submission, as claimed.")

@@ -5,7 +5,8 @@ from decimal import Decimal
 from django.db import models
 from django.db.models import BooleanField, CharField, DateTimeField, DecimalField, PositiveIntegerField, Q
 
-from studies.models.study import Study, between
+from studies.models.sections.base import between
+from studies.models.study import Study
 from studies.models.teams import Team
 
 ZERO = Decimal("0.00")
@@ -43,7 +44,7 @@ class Account(models.Model):
 class Recruitment(models.Model):
     """One route by which a study gets and pays its people. The study's latest is its current one."""
 
-    class Route(models.TextChoices):
+    class Via(models.TextChoices):
         LINK = "link", "Open link"
         INVITATIONS = "invitations", "Single-use invitations"
         PROLIFIC = "prolific", "Prolific"
@@ -53,7 +54,7 @@ class Recruitment(models.Model):
         MTURK = "mturk", "Mechanical Turk"
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="recruitments")
-    route = CharField(max_length=20, choices=Route, default=Route.LINK)
+    route = CharField(max_length=20, choices=Via, default=Via.LINK)
     account = models.ForeignKey(Account, models.SET_NULL, null=True, blank=True, related_name="recruitments")
 
     reward = DecimalField(

@@ -7,6 +7,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from studies.models.datasets import Dataset, Photo
+from studies.models.pairs import Pair
 from studies.models.study import Study
 
 
@@ -97,16 +98,43 @@ class FittedModel(models.Model):
 class Prediction(models.Model):
     contestant = models.ForeignKey(Contestant, models.CASCADE, related_name="predictions", db_index=False)
     photo = models.ForeignKey(Photo, models.CASCADE, related_name="+")
+    condition = models.PositiveSmallIntegerField(default=0, help_text="Its place among the study's conditions.")
     for_audit = models.BooleanField(default=False, help_text="From the audit's own folds.")
     value = models.FloatField()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["contestant", "photo", "for_audit"], name="one_prediction_per_photo")
+            models.UniqueConstraint(
+                fields=["contestant", "photo", "for_audit", "condition"], name="one_prediction_per_photo"
+            )
         ]
 
     def __str__(self) -> str:
         return f"{self.value:g}"
+
+
+class ModelAnswer(models.Model):
+    """What a model that answers pairs said of one pair, shown one way round."""
+
+    class Choice(models.TextChoices):
+        LEFT = "left"
+        RIGHT = "right"
+        REFUSED = "refused"
+        UNREADABLE = "unreadable"
+
+    contestant = models.ForeignKey(Contestant, models.CASCADE, related_name="answers", db_index=False)
+    pair = models.ForeignKey(Pair, models.CASCADE, related_name="model_answers")
+    condition = models.PositiveSmallIntegerField(default=0, help_text="Its place among the study's conditions.")
+    a_on_left = models.BooleanField()
+    choice = models.CharField(max_length=10, choices=Choice)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["contestant", "pair", "condition", "a_on_left"], name="one_reply_per_trial")
+        ]
+
+    def __str__(self) -> str:
+        return self.choice
 
 
 class Chunk(models.Model):

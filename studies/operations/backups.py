@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from studies.errors import Refusal
 from studies.models import Dataset
-from studies.operations.tables import copy_tables, snapshot_database
+from studies.operations.copying import copy_tables, snapshot_database
 
 MANIFEST, DATABASE, FILES = "pairlab.json", "database.sqlite3", "files/"
 # Training starts again without its checkpoints, and a classifier's weights must not outlive its benchmark.

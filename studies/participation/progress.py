@@ -68,3 +68,9 @@ def _count_cells(study: Study) -> list[CellCount]:
     got = {row[:-1]: row[-1] for row in counts}
     cells = study.pairs.filter(kind=Pair.Kind.SCORED).values_list(*CELL).annotate(Count("pk")).order_by(*CELL)
     return [(*row[:-1], row[-1] * study.answers_per_pair, got.get(row[:-1], 0)) for row in cells]
+
+
+def refresh_tallies() -> None:
+    still_changing = Q(closed_at=None) | Q(closed_at__gt=timezone.now() - timedelta(days=1))
+    for study in Study.objects.filter(still_changing, launched_at__isnull=False):
+        refresh_tally(study)

@@ -41,3 +41,17 @@ def review(study: Study, answers: Sequence[Given]) -> tuple[list[str], bool]:
     tolerated = {"failed-catch": failed <= study.max_failed_catches, "away": not study.exclude_away}
     flags = [flag for flag in FLAGS if raised[flag]]
     return flags, any(not tolerated.get(flag) for flag in flags)
+
+
+def exclusion_rules(study: Study) -> list[str]:
+    rules = {
+        f"more than {study.max_failed_catches} of its catch trials failed": study.max_failed_catches
+        < study.catch_trials,
+        f"over {100 * study.max_fast_share:g}% of answers under {study.too_fast_ms} ms": (
+            study.max_fast_share < 1 and study.too_fast_ms
+        ),
+        f"over {100 * study.max_side_share:g}% of answers on one side": study.max_side_share < 1,
+        f"over {100 * study.max_skip_share:g}% of pairs skipped": study.max_skip_share < 1,
+        f"over {study.max_away_seconds} seconds away from the page": study.exclude_away,
+    }
+    return [rule for rule, applies in rules.items() if applies]

@@ -84,7 +84,7 @@ def texts_of(study: Study) -> Texts:
 def consent_of(study: Study, recruitment: Recruitment) -> Consent:
     """The consent page. Time, pay and contacts come from the settings, so no wording can leave them out of date."""
     minutes = recruitment.minutes or task_minutes(study)
-    credit = study.credit or ("course credit through SONA" if recruitment.route == Recruitment.Route.SONA else "")
+    credit = study.credit or ("course credit through SONA" if recruitment.route == Recruitment.Via.SONA else "")
     gains = " and ".join(filter(None, [recruitment.money(recruitment.reward) if recruitment.reward else "", credit]))
     each = " for each set of pairs" if study.blocks_per_person > 1 else ""
     pay = f"You receive {gains}{each} if you finish." if gains else "It is unpaid."

@@ -189,7 +189,7 @@ class MTurk(Market):
 
     def keep_out(self) -> None:
         recruitment = self.recruitment
-        on_mturk = Place.objects.filter(batch__recruitment__route=Recruitment.Route.MTURK)
+        on_mturk = Place.objects.filter(batch__recruitment__route=Recruitment.Via.MTURK)
         on_mturk = on_mturk.exclude(worker_id__startswith=ERASED)
         earlier = on_mturk.filter(batch__recruitment__study__in=recruitment.exclude_studies)
         done = Participant.objects.filter(

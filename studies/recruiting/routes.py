@@ -11,13 +11,13 @@ from studies.recruiting.prolific import Prolific
 from studies.recruiting.route import HandOff, Route, Visitor
 
 ROUTES: dict[str, type[Route]] = {
-    Recruitment.Route.LINK: links.OpenLink,
-    Recruitment.Route.INVITATIONS: links.Invitations,
-    Recruitment.Route.PROLIFIC: Prolific,
-    Recruitment.Route.PROLIFIC_LINK: links.ProlificLink,
-    Recruitment.Route.CONNECT: links.Connect,
-    Recruitment.Route.SONA: links.Sona,
-    Recruitment.Route.MTURK: MTurk,
+    Recruitment.Via.LINK: links.OpenLink,
+    Recruitment.Via.INVITATIONS: links.Invitations,
+    Recruitment.Via.PROLIFIC: Prolific,
+    Recruitment.Via.PROLIFIC_LINK: links.ProlificLink,
+    Recruitment.Via.CONNECT: links.Connect,
+    Recruitment.Via.SONA: links.Sona,
+    Recruitment.Via.MTURK: MTurk,
 }
 
 

@@ -79,7 +79,7 @@ class RecruitmentForm(forms.ModelForm):
         if study.simulated:
             new.account = None
         new.endpoint = new.account.endpoint if new.account else ""
-        if new.route == Recruitment.Route.PROLIFIC:
+        if new.route == Recruitment.Via.PROLIFIC:
             new.completion_code = new_code()
         new.save()
         return new
@@ -88,7 +88,7 @@ class RecruitmentForm(forms.ModelForm):
 def configure(study: Study, options: dict[str, Any]) -> Recruitment:
     """Apply a study file's [recruiting] table, which names its account and earlier studies."""
     options = dict(options)
-    route = str(options.pop("route", Recruitment.Route.LINK)).strip().lower()
+    route = str(options.pop("route", Recruitment.Via.LINK)).strip().lower()
     if route not in ROUTES:
         raise Refusal(f"[recruiting] has no route “{route}”. Choose from {', '.join(ROUTES)}.")
     allowed = ROUTES[route].settings
@@ -143,7 +143,7 @@ def use_stand_in(study: Study, url: str) -> Recruitment:
     if not study.simulated or not is_loopback(url):
         raise Refusal("A stand-in serves only simulated studies, and only on this machine.")
     recruitment = current(study)
-    if recruitment.route != Recruitment.Route.MTURK:
+    if recruitment.route != Recruitment.Via.MTURK:
         recruitment = configure(study, {"route": "mturk", "reward": recruitment.reward or "1.00"})
     recruitment.endpoint = url
     recruitment.save(update_fields=["endpoint"])

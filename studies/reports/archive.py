@@ -14,7 +14,7 @@ from studies.analysis.evidence import Evidence
 from studies.reports.context import Context, stamp, stamped
 from studies.reports.inputs import input_tables, report_command
 from studies.reports.page import TEMPLATES
-from studies.reports.spreadsheets import stream_csv
+from studies.spreadsheets import stream_csv
 
 ITEM_COLUMNS = {"file", "item", "item_a", "item_b", "left", "right", "chosen"}
 PERSON_COLUMNS = {"person", "left_person", "right_person"}

@@ -13,7 +13,7 @@ from studies.errors import Refusal
 from studies.models import Benchmark, Classifier
 from studies.reports.figures import COLOURS, STYLE, WIDTH
 from studies.reports.page import TEMPLATES
-from studies.reports.spreadsheets import csv_text
+from studies.spreadsheets import csv_text
 
 PAGE = "benchmark.html"
 

@@ -8,15 +8,15 @@ import pandas as pd
 
 from studies.analysis.evidence import HUMANS, AuditEvidence, Evidence
 from studies.analysis.regression import held_out
+from studies.datasets.answers import SIDES, is_marked, read_answers, read_pairs
 from studies.datasets.predictions import Names, read_predictions
 from studies.datasets.sheets import header_name
 from studies.datasets.table import Table
 from studies.design.bins import Bins
 from studies.design.matched import MIN_PEOPLE, matched_pairs
 from studies.errors import Refusal
+from studies.phrases import counted
 from studies.reports.context import Context, trait_name
-from studies.reports.reading import SIDES, is_marked, read_answers, read_pairs
-from studies.reports.wording import counted
 
 
 def _split(text: str) -> list[str]:

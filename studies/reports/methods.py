@@ -1,14 +1,15 @@
 """The methods paragraph, written from a study's settings."""
 
 from studies.models import Recruitment, Study
+from studies.participation.quality import exclusion_rules
+from studies.phrases import counted, listed
 from studies.reports.records import Records
-from studies.reports.wording import counted, listed
 
 ROUTES = {
-    Recruitment.Route.LINK: "an open link",
-    Recruitment.Route.INVITATIONS: "single-use invitations",
-    Recruitment.Route.PROLIFIC_LINK: "Prolific",
-    Recruitment.Route.MTURK: "Amazon Mechanical Turk",
+    Recruitment.Via.LINK: "an open link",
+    Recruitment.Via.INVITATIONS: "single-use invitations",
+    Recruitment.Via.PROLIFIC_LINK: "Prolific",
+    Recruitment.Via.MTURK: "Amazon Mechanical Turk",
 }
 
 SHOWN = {
@@ -48,28 +49,13 @@ def _recruiting(study: Study) -> str:
     if study.simulated:
         return "A program simulated the participants; no person answered."
     routes = [
-        ROUTES.get(Recruitment.Route(way.route), str(way))
-        + (f" ({way.money(way.reward)} a block)" if way.reward else "")
+        ROUTES.get(Recruitment.Via(way.route), str(way)) + (f" ({way.money(way.reward)} a block)" if way.reward else "")
         for way in study.recruitments.filter(sittings__isnull=False).distinct().order_by("pk")
     ]
     if not routes or not study.launched_at:
         return "Nobody has taken part yet."
     until = f" to {study.closed_at:%Y-%m-%d}" if study.closed_at else ""
     return f"Participants came through {listed(routes)}, from {study.launched_at:%Y-%m-%d}{until}, and gave consent."
-
-
-def exclusion_rules(study: Study) -> list[str]:
-    rules = {
-        f"more than {study.max_failed_catches} of its catch trials failed": study.max_failed_catches
-        < study.catch_trials,
-        f"over {100 * study.max_fast_share:g}% of answers under {study.too_fast_ms} ms": (
-            study.max_fast_share < 1 and study.too_fast_ms
-        ),
-        f"over {100 * study.max_side_share:g}% of answers on one side": study.max_side_share < 1,
-        f"over {100 * study.max_skip_share:g}% of pairs skipped": study.max_skip_share < 1,
-        f"over {study.max_away_seconds} seconds away from the page": study.exclude_away,
-    }
-    return [rule for rule, applies in rules.items() if applies]
 
 
 def _task(study: Study, question: str) -> list[str]:

@@ -12,7 +12,8 @@ from studies.design.bins import Bins
 from studies.design.pairs import build_pairs, capacity
 from studies.design.planning import Design, cheapest, ladder
 from studies.errors import Refusal
-from studies.reports.wording import counted, listed, number
+from studies.phrases import counted, listed
+from studies.reports.wording import number
 
 WANTED_POWER = 0.8
 TIGHT_MARGIN = 3

@@ -8,6 +8,7 @@ import pandas as pd
 from studies.analysis.evidence import HUMANS, AuditEvidence
 from studies.analysis.results import Results
 from studies.design.bins import POOLED
+from studies.phrases import counted, listed
 from studies.reports.context import Context, trait_name
 
 BLANK = "–"
@@ -28,14 +29,6 @@ def number(value: float, digits: int = 1, scale: float = 1, sign: str = "") -> s
 
 def points(fraction: float, sign: str = "") -> str:
     return number(fraction, 1, 100, sign)
-
-
-def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
-
-
-def listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def findings(results: Results) -> list[tuple[str, str]]:

@@ -10,8 +10,8 @@ from studies.reports.context import Context, stamp, stamped
 from studies.reports.figures import FORMATS, figures_for, save_figure
 from studies.reports.latex import latex_table
 from studies.reports.page import render_page
-from studies.reports.spreadsheets import write_csv, write_xlsx
 from studies.reports.tables import data_tables, typeset_tables
+from studies.spreadsheets import write_csv, write_xlsx
 
 
 def _clear(out: Path, tables: Iterable[str], figures: Iterable[str]) -> None:

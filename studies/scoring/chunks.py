@@ -12,8 +12,8 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
+from studies.jobs.waking import send_after_commit
 from studies.models import Chunk, Contestant
-from studies.queue import send_after_commit
 
 PHOTOS_PER_CHUNK = 256
 LEASE = timedelta(seconds=40)

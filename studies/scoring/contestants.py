@@ -73,6 +73,11 @@ def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Conte
     return contestant
 
 
+def is_trained(model: Entrant) -> bool:
+    """Whether it is a network that learns in every layer, rather than a head on a frozen backbone."""
+    return model.recipe in TRAINABLE
+
+
 def epochs_of(model: Entrant) -> int:
     """A frozen backbone sees each photo once."""
     return model.epochs or (TRAINABLE[model.recipe].epochs if model.recipe in TRAINABLE else 1)

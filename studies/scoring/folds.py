@@ -4,13 +4,13 @@ import numpy as np
 from django.db import transaction
 
 from studies.models import Chunk
-from studies.scoring import chunks, crops, design, training
+from studies.scoring import allocations, chunks, crops, training
 
 
 def run_chunk(chunk: Chunk) -> None:
     contestant = chunk.contestant
     assert contestant
-    rows = design.rows_of(contestant.study)
+    rows = allocations.rows_of(contestant.study)
     rows = rows[~rows["digest"].isin(crops.dropped(chunk.dataset, chunk.crop))]
     part = np.where(rows["audit_fold" if chunk.for_audit else "fold"] == chunk.fold, "test", "training")
     rows = rows.assign(dataset=chunk.dataset_id, target=rows["value"], part=part)

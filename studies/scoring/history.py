@@ -1,7 +1,7 @@
 """Which models have met a dataset's test photos, and keeping their predictions as they were recorded."""
 
 from studies.models import Contestant, ModelFile, ScoredModel, Study
-from studies.scoring import contestants, design
+from studies.scoring import allocations, contestants
 
 NOT_OF_THE_MODEL = {"name", "primary", *ModelFile.Role.values}
 
@@ -32,5 +32,5 @@ def scored_before_launch(study: Study) -> int:
 
 def keep_predictions(study: Study) -> None:
     """After an amendment, have finished models stand as they are, rather than be scored again."""
-    fingerprint = design.fingerprint(study, design.rows_of(study))
+    fingerprint = allocations.fingerprint(study, allocations.rows_of(study))
     study.contestants.filter(state=Contestant.State.DONE).update(scored_for=fingerprint)

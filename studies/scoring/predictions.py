@@ -12,7 +12,7 @@ from inference.fitted import Fitted, marks
 from inference.trainable import TRAINABLE
 from studies.errors import Refusal
 from studies.models import Chunk, Contestant, FittedModel, ModelFile, Prediction
-from studies.scoring import brought, chunks, crops, design, features, files, history
+from studies.scoring import allocations, brought, chunks, crops, features, files, history
 
 LISTED = 20
 
@@ -30,7 +30,7 @@ class Result:
 def run_chunk(chunk: Chunk) -> None:
     contestant = chunk.contestant
     assert contestant
-    rows = design.rows_of(contestant.study)
+    rows = allocations.rows_of(contestant.study)
     if contestant.recipe == brought.RECIPE:
         result = _from_file(contestant, rows)
     else:

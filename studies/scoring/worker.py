@@ -13,7 +13,13 @@ from studies.scoring import checkpoints, chunks, features
 MAX_FAILURES = 3
 MAX_DEATHS = 10
 # The module whose `run_chunk` does each kind, imported when needed to keep other processes light.
-STEPS = {"crop": "crops", "features": "features", "train": "folds", "fit": "predictions", "classify": "classifying"}
+STEPS = {
+    "crop": "studies.scoring.crops",
+    "features": "studies.scoring.features",
+    "train": "studies.scoring.folds",
+    "fit": "studies.scoring.predictions",
+    "classify": "studies.classifiers.classifying",
+}
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +42,7 @@ def _attempt(chunk: Chunk) -> None:
         return
     try:
         with chunks.lease_kept(chunk):
-            import_module(f"studies.scoring.{STEPS[chunk.kind]}").run_chunk(chunk)
+            import_module(STEPS[chunk.kind]).run_chunk(chunk)
     except (InferenceError, Refusal) as error:
         chunks.fail(chunk, str(error))
     except ModuleNotFoundError as error:

@@ -11,12 +11,12 @@ from django.db.models import F
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from studies.errors import Refusal
+from studies.lifecycle import arrival
 from studies.models import Study
-from studies.participation import answers, pictures, sittings
+from studies.participation import answers, sittings, stimuli
 from studies.participation.errors import TaskRefusal
 from studies.participation.tokens import read_entry, read_ticket
 from studies.views.addresses import client_address
-from studies.workflows import arrival
 
 MAX_BODY_BYTES = 100_000
 
@@ -99,7 +99,7 @@ def photo(request: HttpRequest, token: str, stage: str, position: str, side: str
     """Addressed by its place in the sitting, so the address says nothing about the photo."""
     try:
         ticket = read_ticket(token)
-        name = pictures.picture_of(ticket, practice=stage == "practice", position=int(position), left=side == "left")
+        name = stimuli.picture_of(ticket, practice=stage == "practice", position=int(position), left=side == "left")
         with default_storage.open(name) as picture:
             return HttpResponse(picture.read(), content_type="image/jpeg")
     except FileNotFoundError:

@@ -2,7 +2,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from studies.models import Heartbeat
-from studies.workflows.doctor import site_id
+from studies.operations.identity import site_id
 
 
 def health(request: HttpRequest) -> HttpResponse:

@@ -8,10 +8,10 @@ from django.template.loader import render_to_string
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import arrival
 from studies.models import Recruitment, Study
 from studies.participation.errors import TaskRefusal
 from studies.participation.texts import page_context
-from studies.workflows import arrival
 
 
 def arrive(request: HttpRequest, key: str, personal: str = "") -> HttpResponse:

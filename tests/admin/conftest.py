@@ -6,15 +6,16 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
+from studies import tasks
+from studies.jobs import runner
 from studies.models import Job, Role, Team
-from studies.workflows import jobs
 from tests.datasets.test_importing import photo
 
 
 @pytest.fixture(autouse=True)
 def quiet_heartbeat(monkeypatch):
     """Its thread would wait for the transaction that a test runs in."""
-    monkeypatch.setattr(jobs, "HEARTBEAT_SECONDS", 3600)
+    monkeypatch.setattr(runner, "HEARTBEAT_SECONDS", 3600)
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def url(name, *subjects):
 def work():
     """Do what a worker would."""
     while job := Job.objects.filter(state=Job.State.WAITING).order_by("pk").first():
-        jobs.run(job.pk)
+        tasks.run_job(job.pk)
 
 
 def submit(client, address, form="form", **changes):

@@ -6,9 +6,9 @@ import pytest
 from django.utils import timezone
 from PIL import Image, ImageOps
 
+from studies.jobs import queue
 from studies.models import Action, Dataset, Role
 from studies.scoring import worker
-from studies.workflows import jobs
 from tests.admin.conftest import member, sent, submit, url, work
 from tests.datasets.test_importing import stored_files
 from tests.factories import draft_study, launched_study, make_dataset
@@ -108,7 +108,7 @@ def test_an_upload_that_nobody_saves_is_dropped(upload, settings):
     long_ago = timezone.now() - timedelta(days=8)
     Dataset.objects.update(created_at=long_ago)
     dataset.jobs.update(alive_at=long_ago)
-    jobs.resume_stale()
+    queue.resume_stale()
     work()
     assert (Dataset.objects.get(), stored_files(settings)) == (kept, [])
 

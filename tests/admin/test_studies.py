@@ -3,10 +3,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from studies.errors import Refusal
+from studies.lifecycle import editing, launch
 from studies.models import Action, Study
 from studies.rehearsal.participants import TaskClient
 from studies.scoring import worker
-from studies.workflows import editing, launch
 from tests.admin.conftest import sent, submit, url, work
 from tests.factories import SMALL, complete, draft_study, launched_study, make_dataset, ready_study
 

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image, ImageCms
 
-from studies.datasets import pictures
+from studies.datasets import encoding
 from studies.errors import Refusal
 
 
@@ -14,13 +14,13 @@ def saved(image, kind, **options):
 
 
 def stored(data):
-    return Image.open(io.BytesIO(pictures.encode(pictures.normalise(data)[0])))
+    return Image.open(io.BytesIO(encoding.encode(encoding.normalise(data)[0])))
 
 
 @pytest.mark.parametrize(
     ("mode", "colour", "kind", "shown"),
     [
-        *(("RGB", (200, 100, 50), kind, (200, 100, 50)) for kind in pictures.FORMATS),
+        *(("RGB", (200, 100, 50), kind, (200, 100, 50)) for kind in encoding.FORMATS),
         ("CMYK", (0, 255, 255, 0), "JPEG", (255, 0, 0)),
         ("CMYK", (0, 255, 255, 0), "TIFF", (255, 0, 0)),
         ("L", 90, "JPEG", (90, 90, 90)),
@@ -46,7 +46,7 @@ def test_a_rotation_tag_is_applied_and_no_metadata_survives(kind):
     image.paste("white", (0, 0, 1500, 1500))
     exif = Image.Exif()
     exif[0x0112], exif[0x013B] = 6, "A Photographer"
-    profile = ImageCms.ImageCmsProfile(pictures.SRGB).tobytes()
+    profile = ImageCms.ImageCmsProfile(encoding.SRGB).tobytes()
     upright = stored(saved(image, kind, exif=exif, comment="BMI 31", icc_profile=profile))
     assert upright.size == (512, 1024)
     assert upright.getpixel((256, 100)) == pytest.approx((255, 255, 255), abs=4)
@@ -66,4 +66,4 @@ def test_a_rotation_tag_is_applied_and_no_metadata_survives(kind):
 )
 def test_what_is_not_a_usable_photo_is_refused(data, cause):
     with pytest.raises(Refusal, match=cause):
-        pictures.normalise(data)
+        encoding.normalise(data)

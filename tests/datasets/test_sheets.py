@@ -12,7 +12,7 @@ from studies.datasets import sheets
 from studies.datasets.sheets import numbers, read_sheet
 from studies.datasets.table import read_table
 from studies.errors import Refusal
-from studies.reports.spreadsheets import write_csv
+from studies.spreadsheets import write_csv
 
 HEADER = ["file", "person", "bmi", "gender"]
 ROWS = [

@@ -8,9 +8,9 @@ import pytest
 from django.db import connection
 
 from studies import recruiting
+from studies.lifecycle.recruit import sync
 from studies.models import Pair
 from studies.rehearsal.participants import TaskClient
-from studies.workflows.recruit import sync
 from tests.admin.conftest import owner, quiet_heartbeat, team  # noqa: F401
 from tests.factories import complete
 from tests.recruiting.conftest import market, mturk, prolific, public_site, world  # noqa: F401

@@ -5,9 +5,9 @@ import pytest
 
 from studies.design.bins import category, gap
 from studies.errors import Refusal
+from studies.lifecycle import amend, amend_photos, launch
+from studies.lifecycle.recruit import sync
 from studies.models import Answer, Pair, Trial
-from studies.workflows import amend, amend_photos, launch
-from studies.workflows.recruit import sync
 from tests.factories import complete, launched_study, make_dataset
 from tests.lifecycle.conftest import busiest_photo, cells, fill
 from tests.participation.checks import assert_exactly_filled

@@ -9,15 +9,15 @@ from django.db import connection
 from django.utils import timezone
 
 from studies import recruiting
+from studies.erasure import compaction, erase, pictured
 from studies.errors import Refusal
+from studies.lifecycle import launch, pilot
+from studies.lifecycle.prepare import prepare
 from studies.models import Answer, Dataset, Erasure, FittedModel, ModelFile, Payment, Photo, Team, Trial, picture_name
-from studies.operations import compaction
+from studies.reports.ethics import ethics_pack
+from studies.reports.study import write_report
 from studies.scoring import contestants
-from studies.workflows import erase, erase_pictured, launch, pilot
-from studies.workflows.ethics import ethics_pack
-from studies.workflows.prepare import prepare
-from studies.workflows.report import write_report
-from studies.workflows.sweep import sweep
+from studies.tasks import run_sweep
 from tests.admin.conftest import url
 from tests.factories import complete, draft_study, launched_study, make_dataset
 from tests.lifecycle.conftest import busiest_photo, fill, traces
@@ -62,7 +62,7 @@ def test_the_retention_date_takes_ids_and_free_text_and_leaves_answers(visit):
     due = erased(study, None, timezone.now().date())
     assert "has to close first" in due.waiting and Erasure.objects.count() == 1
     fill(study, visit)
-    sweep()
+    run_sweep()
     assert not traces(["early-bird", "filler-", "lighthouse"])
     assert study.sittings.order_by("pk").first().about_you == {"Your hand": "left"}
     assert_exactly_filled(study)
@@ -106,9 +106,9 @@ def test_a_sitting_under_way_finishes_and_an_interrupted_erasure_resumes(visit, 
     complete(task, stop_after=4)
     people = {trial.pair.photo_a.person for trial in (shown.first(), shown.last(), shown.exclude(catch_answer="")[0])}
     with monkeypatch.context() as broken:
-        broken.setattr(erase_pictured, "scrub", lambda *_: 1 / 0)
+        broken.setattr(pictured, "scrub", lambda *_: 1 / 0)
         assert all("tried again" in erased(study.dataset, person).waiting for person in people)
-    sweep()
+    run_sweep()
     assert not Photo.objects.filter(person__in=people) and not Erasure.objects.filter(done_at=None)
     for position, (left, right) in ((n, task.shown()[n]) for n in task.unanswered()):
         task.answer(position, "unseen" if left[0] is None else "left" if left[1] > right[1] else "right")

@@ -9,10 +9,10 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from studies import recruiting
+from studies.lifecycle import amend_photos, launch
 from studies.models import Erasure, Role, Study
 from studies.rehearsal.participants import Refused, TaskClient
-from studies.workflows import amend_photos, launch
-from studies.workflows.sweep import sweep
+from studies.tasks import run_sweep
 from tests.admin.conftest import member, submit, url, work
 from tests.factories import complete, launched_study, make_dataset, ready_study
 from tests.lifecycle.conftest import busiest_photo, fill
@@ -62,7 +62,7 @@ def test_an_owner_erases_and_calls_off(transactional_db, team, owner):
     owner.post(address, {"who": "person-1", "on": "2099-01-01"})
     owner.post(address, {"cancel": Erasure.objects.get().pk})
     owner.post(address, {"who": "img_0.jpg"})
-    sweep()
+    run_sweep()
     page = owner.get(address).text
     assert "Erased 2 photos" in page and "Backups made before" in page and "person-" not in page
     assert dataset.photos.count() == 10

@@ -7,13 +7,13 @@ from django.utils.html import linebreaks
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import editing, launch, pilot
+from studies.lifecycle.prepare import prepare
+from studies.lifecycle.register import adherence, register
 from studies.models import Sitting
+from studies.reports.ethics import NOT_LOADED, ethics_pack
 from studies.reports.records import read_study
 from studies.scoring import contestants
-from studies.workflows import editing, launch, pilot
-from studies.workflows.ethics import NOT_LOADED, ethics_pack
-from studies.workflows.prepare import prepare
-from studies.workflows.register import adherence, register
 from tests.factories import draft_study, launched_study, make_dataset, ready_study
 from tests.lifecycle.conftest import fill
 from tests.scoring.conftest import score

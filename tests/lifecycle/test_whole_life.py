@@ -10,17 +10,20 @@ from django.core.files.storage import default_storage
 from django.db.models import F, Sum
 
 from studies import recruiting
+from studies.config import study_file
+from studies.erasure import erase
+from studies.jobs import queue
+from studies.lifecycle import amend, amend_photos, creating, launch, pay, pilot, runs
+from studies.lifecycle.prepare import prepare
+from studies.lifecycle.register import register
 from studies.models import Answer, Erasure, Feature, FittedModel, Job, Pair, Payment, Prediction, picture_name
 from studies.participation.progress import by_cell
 from studies.rehearsal.faces import draw_dataset
 from studies.rehearsal.participants import Refused
+from studies.reports.ethics import ethics_pack
+from studies.reports.study import write_report
 from studies.scoring import contestants, worker
-from studies.scoring import jobs as scoring
-from studies.workflows import amend, amend_photos, erase, jobs, launch, pay, pilot, runs, study_file
-from studies.workflows.ethics import ethics_pack
-from studies.workflows.prepare import prepare
-from studies.workflows.register import register
-from studies.workflows.report import write_report
+from studies.scoring import control as scoring
 from tests.admin.conftest import work
 from tests.factories import complete
 from tests.inference.conftest import write_onnx
@@ -152,10 +155,10 @@ def test_a_study_from_review_to_erasure(transactional_db, source, visit, tmp_pat
     }
 
     # A pictured person's erasure, with reports stored and a rehearsal beside the study.
-    rehearsal = study_file.copy_study(study, simulated=True)
+    rehearsal = creating.copy_study(study, simulated=True)
     prepare(rehearsal)
     worker.work()
-    jobs.start(Job.Kind.REPORT, study)
+    queue.start(Job.Kind.REPORT, study)
     work()
     report()
     (out / "notes.csv").write_text("The researcher's own")

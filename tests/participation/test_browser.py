@@ -9,9 +9,9 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from studies import recruiting
+from studies.lifecycle import launch, recruit
 from studies.models import Answer, Sitting, Trial
 from studies.rehearsal.mturk import LocalMTurk
-from studies.workflows import launch, recruit
 from tests.conftest import chromium
 from tests.factories import launched_study, make_dataset, ready_study
 

@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 from studies import recruiting
+from studies.lifecycle import launch
 from studies.models import Answer, Participant, Sitting, Study
 from studies.participation import sittings, texts, tokens
 from studies.rehearsal.participants import Refused, TaskClient
-from studies.workflows import launch
 from tests.factories import complete, launched_study, make_dataset, ready_study
 
 GOOD = {"position": 0, "choice": "left", "ms": 800}

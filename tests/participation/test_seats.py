@@ -7,11 +7,11 @@ from functools import partial
 import pytest
 from django.db import connection
 
+from studies.lifecycle import recruit
 from studies.models import Answer, Pair, Sitting, Trial
 from studies.participation import progress, seats
 from studies.participation.dealing import deal_makeup
 from studies.rehearsal.participants import Refused, TaskClient
-from studies.workflows import recruit
 from tests.factories import complete, launched_study
 from tests.participation.checks import assert_exactly_filled, let_leases_lapse
 

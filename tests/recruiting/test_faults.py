@@ -10,9 +10,9 @@ from django.db import connection
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch
 from studies.models import Answer, Sitting
 from studies.recruiting import decisions
-from studies.workflows import launch
 from tests.participation.checks import exclude
 from tests.recruiting.worlds import REASON
 

@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch, pay
+from studies.lifecycle.recruit import sync
 from studies.models import Answer, Participant, Payment, Place, Sitting
 from studies.rehearsal.participants import Refused, TaskClient
-from studies.workflows import launch, pay
-from studies.workflows.recruit import sync
 from tests import factories
 
 pytestmark = pytest.mark.field_failure

@@ -4,10 +4,10 @@ import pytest
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch, pay
 from studies.models import Payment
 from studies.recruiting import lists
 from studies.rehearsal.participants import Refused
-from studies.workflows import launch, pay
 from tests import factories
 from tests.recruiting.worlds import TINY, LinkWorld
 

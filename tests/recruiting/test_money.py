@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import amend, creating, launch, pay, recruit
 from studies.models import Account, Action, Batch, Recruitment, Sitting, Study
 from studies.recruiting import lists
 from studies.recruiting.accounts import AccountForm
 from studies.recruiting.credentials import seal
 from studies.rehearsal.participants import Refused
-from studies.workflows import amend, launch, pay, recruit, study_file
 from tests import factories
 from tests.participation import checks
 from tests.recruiting.local_prolific import TOKEN
@@ -314,7 +314,7 @@ def test_credentials_show_in_no_log_error_row_or_export(market, caplog):
         market.sync()
         assert "did not accept the account's credentials" in market.recruitment.error
     written = [
-        caplog.text, study_file.dump(study), pay.export(study, "ledger", lists.ledger_table(pay.payments_of(study))),
+        caplog.text, creating.dump(study), pay.export(study, "ledger", lists.ledger_table(pay.payments_of(study))),
         *(str(list(model.objects.values())) for model in (Account, Recruitment, Action)),
     ]  # fmt: skip
     assert [secret for secret in secrets if secret in "".join(written)] == []

@@ -6,12 +6,12 @@ from defusedxml import ElementTree
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch, pay
 from studies.models import Place, Recruitment, Sitting
 from studies.recruiting import mturk as amazon
 from studies.rehearsal.mturk import LocalMTurk
 from studies.rehearsal.participants import Refused, TaskClient
 from studies.rehearsal.stand_in import Reply
-from studies.workflows import launch, pay
 from tests import factories
 from tests.recruiting.worlds import TINY, MTurkWorld
 

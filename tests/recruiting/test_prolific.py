@@ -7,8 +7,8 @@ import yaml
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch, pay
 from studies.rehearsal.participants import Refused
-from studies.workflows import launch, pay
 from tests.recruiting import local_prolific
 from tests.recruiting.test_faults import Run
 from tests.recruiting.worlds import REASON

@@ -7,14 +7,14 @@ from itertools import count
 import httpx
 
 from studies import recruiting
+from studies.lifecycle import launch, pay
+from studies.lifecycle.recruit import sync
 from studies.models import Payment, Team
 from studies.recruiting import lists
 from studies.recruiting.accounts import AccountForm
 from studies.rehearsal.mturk import LocalMTurk
 from studies.rehearsal.mturk_requester import TARGET, wire_reply
 from studies.rehearsal.participants import TaskClient
-from studies.workflows import launch, pay
-from studies.workflows.recruit import sync
 from tests import factories
 from tests.recruiting import local_prolific
 from tests.recruiting.local_prolific import LocalProlific

@@ -7,7 +7,7 @@ from django.core.management import call_command
 
 from studies.reports import writing
 from studies.reports.inputs import input_tables
-from studies.reports.spreadsheets import write_csv
+from studies.spreadsheets import write_csv
 from tests.analysis.made import simulated
 
 

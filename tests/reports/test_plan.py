@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from studies import recruiting
 from studies.design.bins import PAPER_BINS, Bins
 from studies.design.planning import ANSWERS_PER_PAIR, Design, cheapest, ladder
+from studies.lifecycle.prepare import prepare
+from studies.reports.outlook import plan_study, power_sentence
 from studies.reports.plan import make_plan
-from studies.workflows.plan import plan_study, power_sentence
-from studies.workflows.prepare import prepare
 from tests.analysis.made import people
 from tests.factories import draft_study, make_dataset
 from tests.reports.conftest import pairlab

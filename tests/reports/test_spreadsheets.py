@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studies.datasets.sheets import numbers, read_sheet
-from studies.reports.spreadsheets import write_csv
+from studies.spreadsheets import write_csv
 
 TEXT = st.text("'\"=+-@,; aé", min_size=1).map(str.strip).filter(bool)
 

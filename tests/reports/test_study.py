@@ -5,14 +5,14 @@ import pytest
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import launch
+from studies.lifecycle.prepare import prepare
 from studies.models import Sitting, Study
 from studies.participation.seats import open_count
 from studies.rehearsal.participants import TaskClient
-from studies.scoring import jobs, worker
+from studies.reports.study import write_report
+from studies.scoring import control, worker
 from studies.scoring.contestants import add_contestant
-from studies.workflows import launch
-from studies.workflows.prepare import prepare
-from studies.workflows.report import write_report
 from tests.factories import complete, draft_study, make_dataset, ready_study
 from tests.participation.checks import exclude
 from tests.reports.conftest import assert_same_tables, pairlab
@@ -107,7 +107,7 @@ def test_a_late_model_is_exploratory_and_cannot_shrink_the_comparison(http, tmp_
         complete(visit(http, study))
     enter(study, tmp_path, "late", sign=-1)
     enter(study, tmp_path, "gappy")
-    jobs.start(study)
+    control.start(study)
     worker.work()
     study.contestants.get(name="gappy").predictions.filter(photo=study.pairs.filter(kind="scored")[0].photo_a).delete()
     write_report(study, tmp_path)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from studies.design.folds import assign_folds
 from studies.models import Allocation, Dataset, Pair, Photo, Study, picture_name
-from studies.scoring import chunks, features, jobs, worker
+from studies.scoring import chunks, control, features, worker
 from studies.scoring.contestants import add_contestant
 from tests.inference.conftest import landmarks, write_onnx  # noqa: F401
 
@@ -89,9 +89,9 @@ def enter(db, tmp_path, monkeypatch):
 
 
 def score(study):
-    jobs.start(study)
+    control.start(study)
     worker.work()
-    return jobs.status(study)
+    return control.status(study)
 
 
 def stored_path(photo):

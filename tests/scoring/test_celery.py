@@ -12,7 +12,7 @@ from django.db import connection
 from django.utils import timezone
 
 from studies.models import Chunk
-from studies.scoring import jobs
+from studies.scoring import control
 from tests.scoring.conftest import bars, predictions_of, stored_path, study_of
 from tests.services import Redis, Service, wait_until
 
@@ -54,16 +54,16 @@ def start_worker(tmp_path):
 
 def test_the_default_recipe_runs_in_a_worker_without_redis(start_worker):
     study = study_of(bars(people=10))
-    jobs.start(study)
+    control.start(study)
     start_worker()
-    wait_until(lambda: jobs.status(study).stage in ("Scored", "Stopped"))
+    wait_until(lambda: control.status(study).stage in ("Scored", "Stopped"))
     assert len(predictions_of(study.contestants.get(recipe="default"))) == 20
 
 
 def test_workers_share_chunks_over_redis_and_a_killed_one_costs_only_its_own(enter, redis_url, start_worker):
     study = study_of(bars())
     contestant = enter(study)
-    jobs.start(study)
+    control.start(study)
     first = Chunk.objects.order_by("pk")[0]
     # A pipe in a photo's place holds its reader in the middle of the first chunk.
     path = stored_path(study.dataset.photos.get(digest=first.digests[3]))
@@ -74,7 +74,7 @@ def test_workers_share_chunks_over_redis_and_a_killed_one_costs_only_its_own(ent
     wait_until(lambda: Chunk.objects.get(pk=first.pk).attempts)
 
     start_worker(redis_url)
-    wait_until(lambda: jobs.status(study).done == 32)
+    wait_until(lambda: control.status(study).done == 32)
     stuck.kill()
     path.unlink()
     path.write_bytes(photo)
@@ -82,6 +82,6 @@ def test_workers_share_chunks_over_redis_and_a_killed_one_costs_only_its_own(ent
     with Celery(broker=redis_url, set_as_current=False) as app:
         app.send_task("studies.score", queue="scoring")
 
-    wait_until(lambda: jobs.status(study).finished)
+    wait_until(lambda: control.status(study).finished)
     assert list(Chunk.objects.order_by("pk").values_list("attempts", flat=True)) == [2, 1, 1, 1, 1, 1]
     assert len(predictions_of(contestant)) == 40

@@ -1,5 +1,5 @@
 from studies.models import Contestant
-from studies.scoring import jobs, worker
+from studies.scoring import control, worker
 from tests.scoring.conftest import predictions_of, study_of
 
 
@@ -7,7 +7,7 @@ def test_default_recipe_tells_the_age_of_people_it_never_saw(london):
     scores = []
     for seed in range(10):
         study = study_of(london, seed=seed)
-        jobs.start(study)
+        control.start(study)
         worker.work()
         contestant = study.contestants.get()
         assert (contestant.state, contestant.error) == (Contestant.State.DONE, "")

@@ -17,7 +17,7 @@ from PIL import Image
 from inference import weights
 from inference.extraction import Extractor
 from studies.models import Chunk, Feature, FeatureSource, picture_name
-from studies.scoring import chunks, crops, features, files, jobs, worker
+from studies.scoring import chunks, control, crops, features, files, worker
 from studies.scoring.devices import worker_environments
 from tests.inference.conftest import jpeg, write_onnx
 from tests.scoring.conftest import allocate, bars, predictions_of, score, store_dataset, stored_path, study_of
@@ -39,15 +39,15 @@ def extracted(monkeypatch):
 
 
 def test_each_photo_is_predicted_once_with_progress_along_the_way(study, extracted):
-    jobs.start(study)
-    assert jobs.status(study) == jobs.Status(0, 40, False, "", "Waiting for a worker", [])
+    control.start(study)
+    assert control.status(study) == control.Status(0, 40, False, "", "Waiting for a worker", [])
     features.run_chunk(chunks.claim())
     second = chunks.claim()
-    jobs.start(study)
-    assert jobs.status(study) == jobs.Status(8, 40, False, "", "Scoring photos", [])
+    control.start(study)
+    assert control.status(study) == control.Status(8, 40, False, "", "Scoring photos", [])
     features.run_chunk(second)
 
-    assert score(study) == score(study) == jobs.Status(40, 40, True, "", "Scored", [])
+    assert score(study) == score(study) == control.Status(40, 40, True, "", "Scored", [])
     found = predictions_of(study.contestants.get())
     assert len(found) == len(extracted) == 40
     assert found["true"].corr(found["predicted"]) > 0.95
@@ -79,19 +79,19 @@ def test_other_weights_do_not_share_the_cache_and_joined_backbones_do(study, ent
 
 
 def test_a_changed_design_is_scored_afresh_and_a_late_fit_is_ignored(study):
-    jobs.start(study)
+    control.start(study)
     while (late := chunks.claim()).kind != Chunk.Kind.FIT:
         features.run_chunk(late)
     study.seed = 5
     study.save()
-    jobs.start(allocate(study))
+    control.start(allocate(study))
     worker._attempt(late)
     assert not study.contestants.get().predictions.exists()
 
     assert score(study).finished
     assert study.contestants.get().provenance["seed"] == 5
-    jobs.reset(study)
-    assert jobs.status(study).stage == "Not scored yet"
+    control.reset(study)
+    assert control.status(study).stage == "Not scored yet"
     assert (study.contestants.get().predictions.count(), Feature.objects.count()) == (0, 40)
 
 
@@ -118,7 +118,7 @@ def test_an_audit_gets_its_own_cross_fitted_predictions(enter):
 
 
 def test_a_lapsed_lease_passes_on_and_its_first_holder_cannot_finish(study):
-    jobs.start(study)
+    control.start(study)
     first = chunks.claim()
     assert chunks.claim().pk != first.pk
     Chunk.objects.update(free_at=F("free_at") - chunks.LEASE)
@@ -130,7 +130,7 @@ def test_a_lapsed_lease_passes_on_and_its_first_holder_cannot_finish(study):
 @pytest.mark.django_db(transaction=True)
 def test_a_working_worker_keeps_its_lease(study, monkeypatch):
     monkeypatch.setattr(chunks, "LEASE", timedelta(seconds=0.1))
-    jobs.start(study)
+    control.start(study)
     chunk = chunks.claim()
     first_end = chunks.held(chunk).get().free_at
     with chunks.lease_kept(chunk):
@@ -142,11 +142,11 @@ def test_a_working_worker_keeps_its_lease(study, monkeypatch):
 
 
 def test_a_chunk_that_keeps_killing_workers_stops_its_model(study):
-    jobs.start(study)
+    control.start(study)
     for _ in range(worker.MAX_DEATHS):
         chunks.held(chunks.claim()).update(free_at=timezone.now())
     worker.work()
-    assert "Workers died 10 times" in jobs.status(study).error
+    assert "Workers died 10 times" in control.status(study).error
 
 
 @pytest.mark.parametrize(
@@ -180,11 +180,11 @@ def test_a_chunk_that_failed_waits_before_its_next_try(study, monkeypatch):
 
 
 def test_cancelling_keeps_what_was_done(study, extracted):
-    jobs.start(study)
+    control.start(study)
     features.run_chunk(chunks.claim())
-    jobs.cancel(study)
+    control.cancel(study)
     worker.work()
-    assert jobs.status(study) == jobs.Status(8, 40, False, "onnx: Scoring was cancelled.", "Stopped", [])
+    assert control.status(study) == control.Status(8, 40, False, "onnx: Scoring was cancelled.", "Stopped", [])
     assert score(study).finished
     assert len(extracted) == 40
 
@@ -224,7 +224,7 @@ def test_features_from_two_versions_of_the_weights_are_never_mixed(study):
     score(study)
     stale = FeatureSource.objects.create(weights_sha256="0" * 64)
     Feature.objects.filter(pk=Feature.objects.first().pk).update(source=stale)
-    jobs.reset(study)
+    control.reset(study)
     assert "different versions" in score(study).error
     assert score(study).finished
 

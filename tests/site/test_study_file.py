@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from pairlab.logs import Redacting
+from studies.config import study_file
 from studies.errors import Refusal
-from studies.workflows import study_file
+from studies.lifecycle import creating
 from tests.factories import launched_study, make_dataset
 
 TEXT = 'name = "Größe und Gewicht"\n[pairs]\nbins = [0, 2.5, 10]\n[task]\nquestion = "Wer ist älter?"\n'
@@ -45,16 +46,16 @@ def test_a_fault_is_named(text, cause):
 
 def test_a_downloaded_file_and_a_copy_keep_every_setting(db):
     study = launched_study(about_you='Your "age"\nHand | left | right', margin=2.5, exclude_away=True)
-    uploaded, notes = study_file.study_from_text(study_file.dump(study), study.dataset)
+    uploaded, notes = creating.study_from_text(creating.dump(study), study.dataset)
     assert notes == []
-    for other in (uploaded, study_file.copy_study(study)):
+    for other in (uploaded, creating.copy_study(study)):
         assert (other.state, other.settings()) == ("draft", study.settings())
         assert list(other.contestants.values_list("name", "primary")) == [("default", True)]
 
 
 def test_an_uploaded_file_reads_no_path(db):
     text = f"[dataset]\ntable = '{Path(__file__)}'\n[[models]]\npredictions = '{Path(__file__)}'"
-    study, notes = study_file.study_from_text(text, make_dataset(pictures=None))
+    study, notes = creating.study_from_text(text, make_dataset(pictures=None))
     assert not study.contestants.exists() and "need a file" in notes[0]
 
 

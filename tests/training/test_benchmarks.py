@@ -12,11 +12,11 @@ from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 
 from inference.training.loop import Training
+from studies.classifiers import benchmark_file, benchmarks, labels
 from studies.errors import Refusal
 from studies.models import Benchmark, Chunk, Dataset, FaceCount, Photo, Role, Team
 from studies.reports import benchmark as report
-from studies.scoring import benchmarks, jobs, labels, worker
-from studies.workflows import benchmark_file
+from studies.scoring import control, worker
 from tests.admin.conftest import member, submit, url
 from tests.training.conftest import COLOURS, Killed, coloured, kill, revive, stored_weights, tinted, write_onnx
 
@@ -98,7 +98,7 @@ def test_weights_go_however_it_ends(make, interrupt, settings, monkeypatch, endi
         getattr(benchmarks, ending)(benchmark)
     elif ending == "delete the dataset":
         benchmark.dataset.delete()
-        jobs.resume_stale()
+        control.resume_stale()
     else:
         settings.PAIRLAB_BENCHMARKS = ending == "fail"
         monkeypatch.setattr(Training, "_end_epoch", lambda self: self._require_finite(False))

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from studies.analysis.classes import overall, per_class
+from studies.classifiers.classifying import tally
 from studies.design.holdout import hold_out
 from studies.errors import Refusal
-from studies.scoring.classifying import tally
 
 # The mid-face paper's Tables 10 and 12, each row followed by its precision, recall and F1 from Tables 11 and 13.
 UTKFACE = [

@@ -8,11 +8,11 @@ from PIL import Image
 
 from inference import crops as cropper
 from studies.errors import Refusal
+from studies.lifecycle.prepare import prepare
 from studies.models import Chunk, FittedModel, Study
 from studies.rehearsal.faces import draw_face
-from studies.scoring import checkpoints, crops, jobs, worker
+from studies.scoring import checkpoints, control, crops, worker
 from studies.scoring.contestants import add_contestant, options_of
-from studies.workflows.prepare import prepare
 from tests.inference.conftest import jpeg
 from tests.scoring.conftest import bars, predictions_of, score, store_dataset, study_of
 from tests.training.conftest import Killed, kill, revive, stored_weights
@@ -56,7 +56,7 @@ def test_a_killed_worker_s_training_resumes_and_ends_the_same(small_network, int
     steps = interrupt(6, kill)
     with pytest.raises(Killed):
         score(studies[1])
-    assert jobs.status(studies[1]).done == 16 * 4 * 5 // 8
+    assert control.status(studies[1]).done == 16 * 4 * 5 // 8
     (last,) = stored_weights()
     last.with_name(last.name.replace("5.pt", "6.pt")).write_bytes(last.read_bytes()[:2000])  # killed while saving
     revive()
@@ -73,7 +73,7 @@ def test_training_makes_way_for_short_work_and_stops_when_cancelled(small_networ
     steps = interrupt(3, lambda: Chunk.objects.create(**waiting))
     score(study)
     assert (steps, Chunk.objects.get(kind="crop").state) == ([0, 1, 2], "done")
-    interrupt(5, lambda: jobs.cancel(study))
+    interrupt(5, lambda: control.cancel(study))
     revive()
     assert steps == [0, 1, 2, 3, 4]
     assert not stored_weights()

@@ -5,12 +5,13 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from studies import recruiting
+from studies.config import study_file
 from studies.datasets.text import decode
+from studies.lifecycle import amend, amend_photos, launch
+from studies.lifecycle.deviations import listed_deviations
 from studies.management.confirm import confirm
 from studies.management.money import StudyCommand, amount
 from studies.models import Study
-from studies.workflows import amend, amend_photos, launch, study_file
-from studies.workflows.deviations import listed_deviations
 
 
 class Command(StudyCommand):

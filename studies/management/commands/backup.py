@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from studies.management.base import PairlabCommand
 from studies.operations.backups import write_backup
-from studies.workflows.doctor import site_id
+from studies.operations.identity import site_id
 
 
 class Command(PairlabCommand):

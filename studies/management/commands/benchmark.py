@@ -4,11 +4,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from pairlab.launcher import Site
+from studies.classifiers import benchmark_file, benchmarks, labels
 from studies.management.running import SiteCommand
 from studies.models import Benchmark
 from studies.reports import benchmark as report
-from studies.scoring import benchmarks, checkpoints, labels
-from studies.workflows import benchmark_file
+from studies.scoring import checkpoints
 
 
 class Command(SiteCommand):

@@ -8,13 +8,13 @@ from django.core.management.base import CommandParser
 from pairlab.launcher import Site
 from studies import recruiting
 from studies.datasets.importing import import_dataset
+from studies.lifecycle import launch
+from studies.lifecycle.prepare import prepare
 from studies.management.running import SiteCommand
 from studies.models import Dataset, Pair, Study
 from studies.rehearsal.faces import draw_dataset
-from studies.scoring import jobs as scoring
-from studies.workflows import launch
-from studies.workflows.prepare import prepare
-from studies.workflows.rehearse import rehearse
+from studies.rehearsal.rehearse import rehearse
+from studies.scoring import control as scoring
 
 TEST_PEOPLE = 419  # as in the paper
 TRAINING_PEOPLE = 400

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from pairlab.logs import PRIVATE
 from studies.errors import Refusal
 from studies.management.base import PairlabCommand
-from studies.workflows.doctor import SERVICES, Check, study_checks
+from studies.operations.doctor import SERVICES, Check, study_checks
 
 
 class Command(PairlabCommand):

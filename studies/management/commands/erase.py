@@ -3,10 +3,10 @@ from datetime import date
 
 from django.core.management.base import CommandParser
 
+from studies.erasure import erase
 from studies.errors import Refusal
 from studies.management.money import StudyCommand
 from studies.models import Dataset, Erasure, Study
-from studies.workflows import erase
 
 
 class Command(StudyCommand):

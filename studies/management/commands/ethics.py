@@ -2,7 +2,7 @@ from itertools import count
 from typing import Any
 
 from studies.management.drafts import DraftCommand
-from studies.workflows.ethics import ethics_pack
+from studies.reports.ethics import ethics_pack
 
 
 class Command(DraftCommand):

@@ -8,8 +8,8 @@ from studies.design.bins import Bins
 from studies.design.folds import FOLDS, assign_folds, with_labels
 from studies.design.pairs import build_pairs
 from studies.errors import Refusal
-from studies.management.tables import TableCommand
-from studies.reports.spreadsheets import write_csv
+from studies.management.table_command import TableCommand
+from studies.spreadsheets import write_csv
 
 
 class Command(TableCommand):

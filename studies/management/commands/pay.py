@@ -1,13 +1,13 @@
 from django.core.management.base import CommandParser
 
 from studies.errors import Refusal
+from studies.lifecycle import pay
+from studies.lifecycle.recruit import sync
 from studies.management.confirm import confirm
 from studies.management.money import StudyCommand, amount
 from studies.models import Payment
 from studies.recruiting import decisions, lists
 from studies.recruiting.prolific import REJECTION_CATEGORIES
-from studies.workflows import pay
-from studies.workflows.recruit import sync
 
 DECISIONS = {
     "approve": "pay for a submission that has no finished sitting",

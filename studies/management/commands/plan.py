@@ -6,7 +6,7 @@ from studies.design.bins import Bins
 from studies.design.folds import assign_folds, with_labels
 from studies.design.planning import sitting_minutes
 from studies.errors import Refusal
-from studies.management.tables import TableCommand
+from studies.management.table_command import TableCommand
 from studies.reports.plan import make_plan
 
 UNSCORED_TRIALS = 7  # a study's usual practice and catch trials

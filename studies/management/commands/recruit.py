@@ -3,13 +3,14 @@ from pathlib import Path
 from django.core.management.base import CommandParser
 
 from studies import recruiting
+from studies.config import study_file
 from studies.errors import Refusal
+from studies.lifecycle import launch, recruit
 from studies.management.confirm import confirm, confirm_launch, show_quote
 from studies.management.money import StudyCommand
 from studies.recruiting import lists
 from studies.recruiting.budget import spending_of
 from studies.recruiting.links import Invitations, OpenLink
-from studies.workflows import launch, recruit, study_file
 
 
 class Command(StudyCommand):

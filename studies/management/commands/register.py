@@ -1,8 +1,8 @@
 from typing import Any
 
+from studies.lifecycle.prepare import prepare
+from studies.lifecycle.register import register
 from studies.management.drafts import DraftCommand
-from studies.workflows.prepare import prepare
-from studies.workflows.register import register
 
 
 class Command(DraftCommand):

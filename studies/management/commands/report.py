@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from studies.analysis.results import analyse
-from studies.management.tables import TableCommand
+from studies.management.table_command import TableCommand
 from studies.reports import wording
 from studies.reports.context import stamp
 from studies.reports.files import gather

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from pairlab.launcher import migrate
 from studies.management.base import PairlabCommand
-from studies.workflows.restore import restore
+from studies.operations.restore import restore
 
 
 class Command(PairlabCommand):

@@ -6,17 +6,18 @@ from django.core.management.base import CommandParser
 
 from pairlab.launcher import Site
 from studies import recruiting
+from studies.config import study_file
+from studies.lifecycle import launch, pilot
+from studies.lifecycle.prepare import prepare
+from studies.lifecycle.runs import noting_files, pilot_for, study_for
 from studies.management.confirm import confirm_launch
 from studies.management.running import POLL_SECONDS, SiteCommand
 from studies.models import Pair, Study
 from studies.participation.progress import progress
 from studies.recruiting.links import Invitations, OpenLink
+from studies.rehearsal.rehearse import rehearse
+from studies.scoring import control as scoring
 from studies.scoring import crops
-from studies.scoring import jobs as scoring
-from studies.workflows import launch, pilot, study_file
-from studies.workflows.prepare import prepare
-from studies.workflows.rehearse import rehearse
-from studies.workflows.runs import noting_files, pilot_for, study_for
 
 
 class Command(SiteCommand):

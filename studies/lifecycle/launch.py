@@ -1,0 +1,111 @@
+"""Start, pause and stop a study's collecting. Only a confirmed launch lets it spend."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from studies import recruiting
+from studies.errors import Refusal
+from studies.lifecycle import pilot
+from studies.lifecycle.recruit import sync
+from studies.models import Action, Recruitment, Study
+from studies.participation import seats, texts
+from studies.recruiting import Quote, batches
+from studies.recruiting.locks import study_lock
+from studies.recruiting.market import Market
+from studies.recruiting.quotes import make_quote, terms_of
+from studies.scoring import crops
+
+State = Study.State
+
+
+def awaits_launch(study: Study) -> bool:
+    """Whether the study is ready, or has moved to a route that is not confirmed yet."""
+    return study.state == State.READY or (study.state == State.PAUSED and not recruiting.current(study).confirmed_at)
+
+
+def quote(study: Study) -> Quote:
+    """What launching would cost. It refuses a study that may not launch."""
+    study.refresh_from_db()
+    if not awaits_launch(study):
+        raise Refusal(
+            "Build the study's pairs first." if study.state == State.DRAFT else "The study is already launched."
+        )
+    if not study.simulated and not study.dataset.basis.strip():
+        raise Refusal("State the dataset's consent or licence basis before showing its photos to anyone.")
+    pilot.check_order(study)
+    if not (places := seats.open_count(study)):
+        raise Refusal("Every seat is filled, so there is nobody left to recruit. Close the study.")
+    return make_quote(recruiting.current(study), places, texts.task_minutes(study))
+
+
+def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
+    """`confirmed` is the token of the quote that the researcher accepted. A free study needs none."""
+    offer = quote(study)
+    if confirmed != offer.token and not (offer.free or study.simulated):
+        raise Refusal("These costs have not been confirmed, or have changed since. Nothing was launched.")
+    if not crops.status(study.dataset, study.crop).finished:
+        raise Refusal("The cropped photos are not ready yet. Launch when they are.")
+    now = timezone.now()
+    with transaction.atomic():
+        if not study.move(State.COLLECTING, launched_at=study.launched_at or now):
+            raise Refusal("The study is already launched.")
+        recruitment = recruiting.current(study)
+        if terms_of(recruitment) != offer.terms:
+            raise Refusal("The recruiting settings changed during the launch. Nothing was launched.")
+        Recruitment.objects.filter(pk=recruitment.pk).update(
+            confirmed_at=now, budget=offer.budget, place_cost=offer.place_cost, minutes=offer.minutes
+        )
+        pilot.bar_pilots(study, recruitment)
+        texts.freeze(study)
+        Action.log("launch", study, "; ".join(f"{label}: {text}" for label, text in offer.rows()), user)
+    _sync(study)
+
+
+def _sync(study: Study) -> None:
+    sync(study)
+    study.refresh_from_db()
+
+
+def _halt(study: Study, to: State, **changes: object) -> None:
+    Study.objects.filter(pk=study.pk, closed_at=None).move(to, **changes)
+    study.refresh_from_db()
+    if study.state != to:
+        raise Refusal(f"The study is {study.state}, so it cannot be {to}.")
+    _sync(study)
+    if trouble := study.recruitments.filter(batches__recruiting=True).first():
+        raise Refusal(
+            f"The study is {to} here, but {trouble} may still be recruiting. {trouble.error} Pairlab keeps trying."
+        )
+
+
+def pause(study: Study) -> None:
+    """Halt recruiting, and read back that it has halted. People at work may finish, and are paid."""
+    _halt(study, State.PAUSED)
+
+
+def close(study: Study) -> None:
+    """As `pause`, for good."""
+    _halt(study, State.CLOSED, closed_at=timezone.now())
+
+
+def resume(study: Study) -> None:
+    study.refresh_from_db()
+    if study.state != State.PAUSED:
+        raise Refusal(f"The study is {study.state}, so it cannot be resumed.")
+    if awaits_launch(study):
+        raise Refusal("The study has a new route. Launch it there, to confirm what it costs.")
+    study.move(State.COLLECTING)
+    _sync(study)
+
+
+def add_places(study: Study, count: int, user: Any = None) -> None:
+    """Post more places than there are open seats, within the budget, so that the last seats fill sooner."""
+    market = recruiting.route_of(recruiting.current(study))
+    if not isinstance(market, Market) or study.state != State.COLLECTING or count < 1:
+        raise Refusal("One or more places can be added to a study that is collecting on Prolific or MTurk.")
+    with study_lock(study.pk):
+        batches.plan(market, count, grow=True)
+    Action.log("launch", study, f"Added {count} places", user)
+    _sync(study)

@@ -1,0 +1,37 @@
+"""The report that the admin hands out, kept in the store."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from studies.datasets.importing import delete_folder
+from studies.models import Study
+from studies.participation.progress import progress
+from studies.reports.study import write_report
+
+
+def standing(study: Study) -> dict[str, Any]:
+    """What a report is out of date without."""
+    counts = progress(study)
+    models = dict(study.contestants.values_list("name", "state"))
+    return {"won": counts.won, "excluded": counts.excluded, "state": study.state, "models": models}
+
+
+def store_report(study: Study) -> dict[str, Any]:
+    result = {"at": timezone.now().isoformat(), "standing": standing(study)}
+    with TemporaryDirectory() as scratch:
+        out = Path(scratch, "report")
+        out.mkdir()
+        write_report(study, out)
+        shutil.move(shutil.make_archive(str(out), "zip", out), out / "everything.zip")
+        files = sorted(path for path in out.iterdir() if path.is_file())
+        for path in files:
+            with path.open("rb") as file:
+                default_storage.save(f"{study.exports_folder}/{path.name}", File(file))
+        delete_folder(study.exports_folder, keep=frozenset(path.name for path in files))
+        return result | {"files": [(path.name, path.stat().st_size) for path in files]}
