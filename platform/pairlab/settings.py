@@ -1,4 +1,4 @@
-"""Settings come from the environment; docs/configuration.md lists them."""
+"""Settings come from the environment; docs/deployment.md lists them."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -137,7 +137,7 @@ CELERY_TASK_ROUTES = {"studies.score": {"queue": "scoring"}}
 CELERY_BEAT_SCHEDULE = {"sweep": {"task": "studies.sweep", "schedule": 10, "options": {"expires": 10}}}
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 
-USE_I18N = False
+LANGUAGE_CODE = "en"  # The admin's. Each study sets its participants'.
 TIME_ZONE = "UTC"
 
 LOGGING = {
