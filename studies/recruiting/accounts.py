@@ -8,8 +8,8 @@ from django.db import transaction
 
 from studies.errors import Refusal
 from studies.models import Account, Team
+from studies.models.sealing import seal
 from studies.recruiting import mturk, prolific
-from studies.recruiting.credentials import seal
 from studies.recruiting.route import is_loopback, is_public
 
 NAMED_ENDPOINTS = {

@@ -16,9 +16,9 @@ from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import amend, creating, launch, pay, recruit
 from studies.models import Account, Action, Batch, Recruitment, Sitting, Study
+from studies.models.sealing import seal
 from studies.recruiting import lists
 from studies.recruiting.accounts import AccountForm
-from studies.recruiting.credentials import seal
 from studies.rehearsal.participants import Refused
 from tests import factories
 from tests.participation import checks
