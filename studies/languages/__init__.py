@@ -1,0 +1,1 @@
+"""What participants read, in their own language: catalogues of wording, and numbers, money and dates."""

@@ -1,0 +1,125 @@
+"""Catalogues, as gettext's .po files. They are read as they stand, so nothing needs compiling."""
+
+import difflib
+import io
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+
+from babel import Locale, UnknownLocaleError
+from babel.messages import Catalog
+from babel.messages.pofile import PoFileError, read_po, write_po
+from django.core.exceptions import ValidationError
+
+from studies.errors import Refusal
+
+LOCALE_FOLDER = Path(__file__).resolve().parents[1] / "locale"
+TRANSLATED = ("de", "es", "fr", "ja")
+MAX_WORDING_BYTES = 500_000
+PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+# Babel would read a line that lacks a quote mark by dropping one of its letters.
+WHOLE_LINE = re.compile(r'|#.*|(?:(?:msgid|msgstr)\s+)?"(?:[^"\\]|\\.)*"')
+GUIDE = """\
+# What a study's participants read. Each msgid is Pairlab's English: leave it as it is.
+# Put your own words in the msgstr below it. An empty msgstr, or a deleted entry, keeps the standard wording.
+# Keep each %(name)s, write a quote mark as \\", and save the file as UTF-8.
+"""
+
+Messages = Mapping[str, str]
+
+
+def locale_of(language: str) -> Locale:
+    return Locale.parse(language, sep="-")
+
+
+def base_of(language: str) -> str:
+    return language.partition("-")[0]
+
+
+def shipped(language: str) -> Messages:
+    """Pairlab's own wording, by its English. A regional form, such as de-CH, shares its language's."""
+    return _shipped(base_of(language)) if base_of(language) in TRANSLATED else {}
+
+
+@cache
+def _shipped(language: str) -> Messages:
+    return messages_in((LOCALE_FOLDER / language / "LC_MESSAGES" / "django.po").read_text(encoding="utf-8"))
+
+
+def english_messages() -> list[str]:
+    """Everything that a participant can be shown. A test keeps each shipped catalogue whole."""
+    return list(shipped(TRANSLATED[0]))
+
+
+@lru_cache(maxsize=64)
+def messages_in(wording: str) -> Messages:
+    """The entries of a .po file's text that are filled in."""
+    lines = [line.strip() for line in wording.split("\n")]
+    for number, line in enumerate(lines, 1):
+        if not WHOLE_LINE.fullmatch(line):
+            raise ValidationError(
+                f'Line {number} of the wording is not of the form msgid "…" or msgstr "…". Use straight quote marks '
+                'at both ends, and \\" for one inside.'
+            )
+    # The text is decoded already, whatever its header says.
+    entries = [line for line in lines if not line.startswith(("#", '"Content-Type:'))]
+    try:
+        catalogue = read_po(io.StringIO("\n".join(entries)), abort_invalid=True)
+    except (PoFileError, ValueError) as error:
+        raise ValidationError(f"The wording is not a .po file: {error}") from None
+    return {str(entry.id): str(entry.string) for entry in catalogue if entry.id and str(entry.string or "").strip()}
+
+
+def read_wording_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return decode_wording(file.read(MAX_WORDING_BYTES + 1))
+    except OSError as error:
+        raise Refusal(f"The wording file {path} cannot be read: {error.strerror}.") from None
+
+
+def decode_wording(content: bytes) -> str:
+    if len(content) > MAX_WORDING_BYTES:
+        raise Refusal(f"The wording file is over the limit of {MAX_WORDING_BYTES:,} bytes.")
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read().strip()
+    except UnicodeDecodeError:
+        raise Refusal("The wording file is not in UTF-8. Save it again with that encoding.") from None
+
+
+def wording_file(messages: Messages) -> str:
+    """A file to edit, with an entry for everything that a participant can be shown."""
+    catalogue, file = Catalog(), io.BytesIO()
+    for english in english_messages():
+        catalogue.add(english, messages.get(english, ""))
+    write_po(file, catalogue, width=0, omit_header=True)
+    return f'{GUIDE}msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\n{file.getvalue().decode()}'
+
+
+def untranslated(language: str, wording: str) -> list[str]:
+    """What a study in this language would still say in English."""
+    if base_of(language) in ("en", *TRANSLATED):
+        return []
+    return [english for english in english_messages() if english not in messages_in(wording)]
+
+
+def validate_language(language: str) -> None:
+    try:
+        if re.fullmatch(r"[a-z]{2,3}(-[A-Za-z0-9]{2,8})*", language) and locale_of(language):
+            return
+    except (ValueError, UnknownLocaleError):
+        pass
+    raise ValidationError(f"“{language}” is not a known language code. Write one such as de, ja or pt-BR.")
+
+
+def validate_wording(wording: str) -> None:
+    known = english_messages()
+    for english, own in messages_in(wording).items():
+        if english not in known:
+            guess = "".join(f" Did you mean “{near}”?" for near in difflib.get_close_matches(english, known, 1))
+            raise ValidationError(f"No screen says “{english}”. Leave each msgid as Pairlab wrote it.{guess}")
+        wanted = set(PLACEHOLDER.findall(english))
+        if set(PLACEHOLDER.findall(own)) != wanted:
+            names = " and ".join(f"%({name})s" for name in sorted(wanted)) or "no %(name)s"
+            raise ValidationError(f"The wording for “{english}” must hold {names}, as the English does.")
