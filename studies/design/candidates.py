@@ -42,12 +42,18 @@ class Cell:
 
 
 class Candidates:
-    """The pairable photos, sorted by fold, group and value, so that any photo's partners are one run."""
+    """The pairable photos, sorted by pool, group and value, so that any photo's partners are one run.
+
+    A pair stays within one pool: the photos of one fold that have the same label in `match`, if there is that column.
+    """
 
     def __init__(self, items: pd.DataFrame, bins: Bins) -> None:
         grouped = (items["group"] != "").any()
         pairable = items[(items["fold"] >= 0) & ((items["group"] != "") == grouped)]
-        self.photos = pairable.sort_values(["fold", "group", "value", "item"], ignore_index=True)
+        if "match" in items:
+            pairable = pairable[pairable["match"] != ""]
+        pools = pairable.groupby(["fold", "match"] if "match" in items else "fold").ngroup()
+        self.photos = pairable.assign(pool=pools).sort_values(["pool", "group", "value", "item"], ignore_index=True)
         self.bins = bins
         self.people = pd.factorize(self.photos["person"])[0]
         self.groups, labels = pd.factorize(self.photos["group"], sort=True)
@@ -59,12 +65,12 @@ class Candidates:
                 f"The group column has {len(self.labels)} labels, and pairs can be balanced over at most "
                 f"{MAX_GROUPS}. Choose another column, or name the labels to pair."
             )
-        self.folds = self.photos["fold"].to_numpy(np.intp)
+        self.pools = self.photos["pool"].to_numpy(np.intp)
         self.values, self.ranks = np.unique(self.photos["value"].to_numpy(float), return_inverse=True)
         self.first_beyond = [self._first_beyond(edge) for edge in bins.edges]
-        self.by_fold = self._key(self.folds, self.groups, self.ranks)
-        self.person_in_fold = self.people * (self.folds.max() + 1) + self.folds
-        self.by_person = np.sort(self._key(self.person_in_fold, self.groups, self.ranks))
+        self.by_pool = self._key(self.pools, self.groups, self.ranks)
+        self.person_in_pool = self.people * (self.pools.max() + 1) + self.pools
+        self.by_person = np.sort(self._key(self.person_in_pool, self.groups, self.ranks))
 
     def cells(self) -> Iterator[Cell]:
         for first, second in group_pairs(self.labels):
@@ -90,8 +96,8 @@ class Candidates:
         bounds, others = [], []
         for first_beyond in self.first_beyond:
             rank = first_beyond[self.ranks[lows]]
-            bounds.append(np.searchsorted(self.by_fold, self._key(self.folds[lows], high_group, rank)))
-            own = np.searchsorted(self.by_person, self._key(self.person_in_fold[lows], high_group, rank))
+            bounds.append(np.searchsorted(self.by_pool, self._key(self.pools[lows], high_group, rank)))
+            own = np.searchsorted(self.by_person, self._key(self.person_in_pool[lows], high_group, rank))
             others.append(bounds[-1] - own)
         sides = []
         for index in range(len(bounds) - 1):
@@ -99,3 +105,22 @@ class Candidates:
             usable = partners > 0
             sides.append(Side(lows[usable], bounds[index][usable], bounds[index + 1][usable], partners[usable]))
         return sides
+
+
+def with_match(items: pd.DataFrame, groups: pd.DataFrame, columns: str, group: str) -> pd.DataFrame:
+    """Add `match`: each photo's labels in the comma-separated `columns` of `groups`, or "" if it lacks one."""
+    names = [name.strip().lower() for name in columns.split(",") if name.strip()]
+    if not names:
+        return items
+    for name in names:
+        if name not in groups:
+            raise Refusal(f"There is no column “{name}” to hold equal. The columns are: {', '.join(groups) or 'none'}.")
+        if name == group:
+            raise Refusal(
+                f"“{name}” makes the categories, and holding it equal would empty the mixed ones. "
+                "Set the group to “none”, or to another column."
+            )
+        if (groups[name] == "").all():
+            raise Refusal(f"The column “{name}” is empty, so it cannot be held equal.")
+    labels = groups[names]
+    return items.assign(match=labels.groupby(names).ngroup().astype(str).where((labels != "").all(axis=1), ""))

@@ -5,6 +5,7 @@ photos. Pairs holding an overused photo are then chosen again, from ever wider b
 """
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -26,12 +27,37 @@ REPEATED_PEOPLE_COST = 0.5  # less than one more showing of a photo, so it only 
 
 def capacity(items: pd.DataFrame, bins: Bins) -> pd.DataFrame:
     """The most pairs that each cell can hold: category, bin_low, bin_high and capacity."""
-    cells = [(cell.category, cell.low, cell.high, cell.capacity) for cell in Candidates(items, bins).cells()]
-    return pd.DataFrame(cells, columns=["category", "bin_low", "bin_high", "capacity"])
+    return _capacities(Candidates(items, bins).cells())
+
+
+def _capacities(cells: Iterable[Cell]) -> pd.DataFrame:
+    rows = [(cell.category, cell.low, cell.high, cell.capacity) for cell in cells]
+    return pd.DataFrame(rows, columns=["category", "bin_low", "bin_high", "capacity"])
+
+
+def making_room(cells: pd.DataFrame, per_cell: int) -> list[str]:
+    """Advice for a design whose `capacity` falls short in some cells, by the cause."""
+    short = cells[cells["capacity"] < per_cell]
+    if short.empty:
+        return []
+    advice, filled = [], cells[cells["capacity"] > 0]
+    if filled.empty:
+        return ["No two photos differ by a gap in these bins. Choose bins on the scale of this trait."]
+    if (reach := filled["bin_high"].max()) < cells["bin_high"].max():
+        advice.append(f"The bins run past the data: no two photos that can be paired differ by more than {reach:g}.")
+    if (top := short["bin_low"].min()) > cells["bin_low"].min():
+        advice.append(f"Every cell up to a gap of {top:g} can be filled, so the bins could end there.")
+    elif reach < cells["bin_high"].max():
+        advice.append(f"End them at {reach:g} or lower.")
+    elif empty := sorted(set(cells["category"]) - set(filled["category"])):
+        advice.append(f"There are no {' or '.join(empty)} pairs at any gap. Name only the larger groups to pair.")
+    else:
+        advice.append("Fewer pairs per cell, wider bins or fewer groups would fit.")
+    return advice
 
 
 def build_pairs(items: pd.DataFrame, bins: Bins, per_cell: int, seed: int) -> pd.DataFrame:
-    """Pair the rows of `items` (item, person, value, group, fold) inside each fold from 0 up."""
+    """Pair the rows of `items` (item, person, value, group, fold, and perhaps match) inside each fold from 0 up."""
     candidates = Candidates(items, bins)
     cells = list(candidates.cells())
     _check_size(cells, per_cell, candidates)
@@ -61,13 +87,14 @@ def _check_size(cells: list[Cell], per_cell: int, candidates: Candidates) -> Non
     short = [cell for cell in cells if cell.capacity < per_cell]
     if not short:
         return
-    largest = min(cell.capacity for cell in short)
     lines = [f"The data cannot fill {len(short)} of the {len(cells)} cells with {per_cell} pairs:"]
     lines += [f"  {cell.category}, gap ({cell.low:g}, {cell.high:g}]: at most {cell.capacity}" for cell in short]
-    lines.append(f"The largest size that fits is {largest} per cell.")
-    lines.append("Wider bins, a smaller top gap or fewer groups make room for more.")
-    if (folds := len(set(candidates.folds))) > 1:
+    lines.append(f"In these cells, the largest size that fits is {min(cell.capacity for cell in short)} per cell.")
+    lines += making_room(_capacities(cells), per_cell)
+    if (folds := candidates.photos["fold"].nunique()) > 1:
         lines.append(f"Pairs stay inside one of {folds} folds, so that a cross-fitted model is judged fairly.")
+    if "match" in candidates.photos:
+        lines.append("Holding columns equal within a pair leaves fewer to choose from.")
     raise Refusal("\n".join(lines))
 
 

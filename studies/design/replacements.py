@@ -38,7 +38,7 @@ def replacement_pairs(
     }
 
     def fill(vacancy: Vacancy) -> tuple[str, str] | None:
-        if not (side := sides.get(vacancy[:3])):
+        if not (side := sides.get((vacancy.category, vacancy.bin_low, vacancy.lower_group))):
             return None
         for place in np.lexsort((np.abs(values[side.lows] - vacancy.lower_value), uses[side.lows])):
             low, start = side.lows[place], side.starts[place]

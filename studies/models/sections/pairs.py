@@ -27,7 +27,7 @@ class PairSettings(Section):
         MID_FACE = "mid-face", "The eyes and nose alone"
         MID_FACE_LANDMARKS = "mid-face-landmarks", "The eyes and nose alone, with their landmarks drawn"
 
-    BUILT_IN = ("group", "labels", "bins", "per_cell", "seed", "split", "crop")
+    BUILT_IN = ("group", "labels", "bins", "per_cell", "seed", "split", "crop", "match", "file")
 
     group = CharField(
         "group column", max_length=100, blank=True,
@@ -49,6 +49,14 @@ class PairSettings(Section):
         default=Split.ACROSS_PEOPLE,
         help_text="Which photos the model learns from, and which it is tested on.",
     )
+    match = CharField(
+        "hold equal within a pair", max_length=300, blank=True,
+        help_text="Columns such as “expression”: both photos of a pair then have the same label. Empty for none.",
+    )  # fmt: skip
+    file = CharField(
+        "own pairs", max_length=300, blank=True,
+        help_text="A list of pairs that you brought, to use in place of drawn ones.",
+    )  # fmt: skip
     crop = CharField(
         max_length=20, choices=Crop, default=Crop.WHOLE, help_text="People and models see the same picture."
     )
