@@ -87,7 +87,7 @@ def vacate(sitting: Sitting) -> None:
         seat.retired = True
     else:
         surplus = Sitting.objects.filter(seat__in=_same_sides(seat), state=State.SURPLUS)
-        heirs = (heir for heir in surplus.order_by("finished_at") if surplus.filter(pk=heir.pk).update(state=State.WON))
+        heirs = (heir for heir in surplus.order_by("finished_at") if surplus.filter(pk=heir.pk).move(State.WON))
         seat.winner = next(heirs, None)
     seat.save(update_fields=["winner", "retired"])
     _shorten_lease(seat)

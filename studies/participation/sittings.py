@@ -100,11 +100,12 @@ def finish(study: Study, sitting: Sitting) -> None:
     sitting.flags += flags
     sitting.finished_at = sitting.active_at = timezone.now()
     if excluded:
-        sitting.state = State.EXCLUDED
+        state = State.EXCLUDED
     else:
-        sitting.state = State.WON if seats.claim(sitting) else State.SURPLUS
+        state = State.WON if seats.claim(sitting) else State.SURPLUS
         sitting.address_hash = ""  # Sound work no longer counts towards its network's limit.
-    sitting.save(update_fields=["flags", "finished_at", "active_at", "state", "address_hash"])
+    sitting.save(update_fields=["flags", "finished_at", "active_at", "address_hash"])
+    sitting.move(state)
     if excluded:
         seats.vacate(sitting)
 
@@ -125,9 +126,10 @@ def describe(ticket: Ticket, replies: object) -> None:
 def withdraw(sitting: Sitting) -> Sitting:
     """Delete what the participant of a locked sitting gave. The sitting stays, as the record of consent and pay."""
     sitting.answers.all().delete()
-    sitting.state, sitting.about_you, sitting.device = State.WITHDRAWN, {}, ""
+    sitting.about_you, sitting.device = {}, ""
     sitting.flags = [flag for flag in sitting.flags if flag not in quality.FLAGS]
     sitting.save()
+    sitting.move(State.WITHDRAWN)
     seats.vacate(sitting)
     return sitting
 

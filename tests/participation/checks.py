@@ -12,8 +12,7 @@ from studies.participation import seats
 def exclude(sitting, flag):
     """Leave a sitting as the quality rules would, without having to answer badly."""
     seats.add_flag(sitting, flag)
-    sitting.state = Sitting.State.EXCLUDED
-    sitting.save(update_fields=["state"])
+    sitting.move(Sitting.State.EXCLUDED, excluded_by=[flag])
     seats.vacate(sitting)
 
 

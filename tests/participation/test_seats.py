@@ -172,7 +172,7 @@ def test_simultaneous_people_never_share_a_seat_on_a_link(visit):
     study = launched_study()
     at_once(*(partial(complete, visit(study)) for _ in range(12)))
     assert states(study) == [Sitting.State.WON] * 6
-    assert Answer.objects.count() == 6 * 16
+    assert Answer.objects.count() == 6 * 19
     assert_exactly_filled(study)
 
 
