@@ -53,9 +53,9 @@ def run_sweep() -> None:
     sweep(SWEEP_STEPS)
 
 
-@shared_task(name="studies.run_job")
-def run_job(job_id: int) -> None:
-    runner.run(job_id, WORK)
+@shared_task(name="studies.run_jobs")
+def run_jobs() -> None:
+    runner.work(WORK)
 
 
 @shared_task(name="studies.score")

@@ -7,10 +7,17 @@ import threading
 
 WEB_THREADS = 4
 OPEN_FILES = 10_240
-JOB_THREADS = 4  # Imports and rehearsals run for minutes, and must not hold up the sweep.
+JOB_THREADS = 4
+SWEEP_THREADS = 2  # One may be waiting for a marketplace.
 _WORKER = ["worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
 CELERY_ROLES = {
-    "worker": [*_WORKER, "--queues=celery", "--pool=threads", f"--concurrency={JOB_THREADS}", "--hostname=jobs@%h"],
+    "worker": [
+        *_WORKER,
+        "--queues=celery",
+        "--pool=threads",
+        f"--concurrency={JOB_THREADS + SWEEP_THREADS}",
+        "--hostname=jobs@%h",
+    ],
     "scoring": [*_WORKER, "--queues=scoring", "--pool=solo", f"--hostname=scoring-{os.getpid()}@%h"],
     "scheduler": ["beat"],
 }

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST
 
 from studies.admin.access import download, page, posted, study_view
 from studies.admin.dataset_forms import ManyFilesField
+from studies.config.model_entries import MAX_EPOCHS
 from studies.errors import Refusal
 from studies.jobs import queue
 from studies.models import Job, Study
@@ -34,7 +35,7 @@ def saved_uploads(files: Iterable[UploadedFile | None]) -> Iterator[Path]:
 
 class TrainingFields(forms.Form):
     epochs = forms.IntegerField(
-        required=False, min_value=1, max_value=contestants.MAX_EPOCHS,
+        required=False, min_value=1, max_value=MAX_EPOCHS,
         help_text="For a network that is trained. Empty is its paper's: 150 for the mid-face CNN, 15 for the others.",
     )  # fmt: skip
     from_scratch = forms.BooleanField(

@@ -8,9 +8,10 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet, Sum
-from django.utils import timezone
 
 from studies.classifiers import labels
+from studies.config.model_entries import RecipeEntry
+from studies.config.schema import checked
 from studies.datasets.sheets import header_name
 from studies.design import holdout
 from studies.errors import Refusal
@@ -91,7 +92,7 @@ def start(benchmark: Benchmark) -> None:
             crops.request(dataset, classifier.crop)
             features.request(classifier, set(rows.loc[rows["dataset"] == dataset.pk, "digest"]), dataset, **fields)
         size = int((rows["part"] == "training").sum()) * contestants.epochs_of(classifier)
-        fields |= {"dataset": benchmark.dataset, "size": size, "free_at": timezone.now()}
+        fields |= {"dataset": benchmark.dataset, "size": size}
         Chunk.objects.create(kind=Chunk.Kind.CLASSIFY, **fields)
     chunks.wake()
 
@@ -124,11 +125,11 @@ def _chunks(benchmark: Benchmark) -> QuerySet[Chunk]:
 
 def _enter(benchmark: Benchmark, options: dict[str, Any], folder: Path) -> Classifier:
     classifier = Classifier(benchmark=benchmark)
-    options = contestants.checked_options(options)
-    supplied = contestants.configure(classifier, options, folder)
+    entry = checked(RecipeEntry, options, "The model's")
+    supplied = contestants.configure(classifier, entry, folder)
     classifier.crop = classifier.crop or Study.Crop.WHOLE
     contestants.check_recipe(classifier, supplied)
-    contestants.give_name(classifier, options.get("name", classifier.recipe), benchmark.classifiers.all())
+    contestants.give_name(classifier, entry.name or classifier.recipe, benchmark.classifiers.all())
     classifier.save()
     for file in supplied:
         files.store(file, folder)

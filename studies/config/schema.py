@@ -2,11 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from studies.errors import Refusal
@@ -44,6 +44,15 @@ class Table(BaseModel):
     def given(self) -> dict[str, Any]:
         """The keys that were written, without the defaults."""
         return self.model_dump(exclude_unset=True)
+
+
+def one_of(choices: Collection[str]) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in choices:
+            raise ValueError(f"Choose from {', '.join(filter(None, choices))}, not “{value}”.")
+        return value
+
+    return AfterValidator(check)
 
 
 def checked(schema: type[Schema], values: Mapping[str, Any], where: str = "") -> Schema:

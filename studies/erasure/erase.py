@@ -116,9 +116,9 @@ def _carry_out(erasure: Erasure) -> None:
 
 def _delete_exports(erasure: Erasure) -> None:
     jobs = Job.objects.filter(study__in=erasure.exports, kind__in=[Job.Kind.REPORT, Job.Kind.PLAN, Job.Kind.CAPACITY])
-    if jobs.filter(state=Job.State.RUNNING).exists():
+    if jobs.filter(Job.in_hand()).exists():
         raise Refusal("A report or plan that is being written has to finish first.")
-    jobs.exclude(state=Job.State.WAITING).delete()
+    jobs.exclude(state=Job.State.OPEN).delete()
     jobs.update(result={})
     for study in Study.objects.filter(pk__in=erasure.exports):
         delete_folder(study.exports_folder)

@@ -69,10 +69,9 @@ def begin(erasure: Erasure) -> None:
 def _check_idle(datasets: list[Dataset]) -> None:
     """Work that has already read a photo could write it, or a pair of it, back."""
     kinds = [Job.Kind.IMPORT, Job.Kind.PREPARE]
-    if job := Job.objects.filter(dataset__in=datasets, kind__in=kinds, state=Job.State.RUNNING).first():
+    if job := Job.objects.filter(Job.in_hand(), dataset__in=datasets, kind__in=kinds).first():
         raise Refusal(f"{job} has to finish first.")
-    cropping = Chunk.objects.filter(dataset__in=datasets, kind=Chunk.Kind.CROP, state=Chunk.State.OPEN)
-    if cropping.filter(free_at__gt=timezone.now()).exists():
+    if Chunk.objects.filter(Chunk.in_hand(), dataset__in=datasets, kind=Chunk.Kind.CROP).exists():
         raise Refusal("The photos that are being cropped have to be finished first.")
 
 

@@ -1,5 +1,6 @@
 """Make a study from a study file or from another study, and write one back as a file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +8,12 @@ import tomli_w
 from django.db import transaction
 
 from studies import recruiting
+from studies.config.model_entries import ContestantEntry
+from studies.config.schema import checked
 from studies.config.study_file import StudyFile, parse
 from studies.errors import Refusal
 from studies.models import Dataset, Study
 from studies.scoring import contestants
-
-MODEL_FILE_KEYS = {"weights", "predictions", "fitted"}
 
 
 @transaction.atomic
@@ -29,10 +30,10 @@ def create_study(file: StudyFile, dataset: Dataset, folder: Path, **fields: Any)
 def study_from_text(text: str, dataset: Dataset) -> tuple[Study, list[str]]:
     """Make a draft from an uploaded file without reading any path that it names, and say what was not taken."""
     file = parse(text, "The study file")
-    if (trait := file.dataset.get("trait", "bmi").strip().lower()) != dataset.trait:
+    if (trait := file.dataset.trait.strip().lower()) != dataset.trait:
         raise Refusal(f"The study file is about {trait}, but this dataset is labelled with {dataset.trait}.")
-    models = [options for options in file.models if not MODEL_FILE_KEYS & set(options)]
-    study = create_study(StudyFile(file.name, {}, file.settings, models, {}), dataset, Path())
+    models = [options for options in file.models if not checked(ContestantEntry, options, "[[models]]").names_files]
+    study = create_study(replace(file, models=models, recruiting={}), dataset, Path())
     notes = []
     if len(models) < len(file.models):
         notes.append("Models that need a file were left out. Add them on the Models tab.")
@@ -51,6 +52,7 @@ def dump(study: Study) -> str:
         "name": study.name,
         "dataset": {key: value for key, value in about_dataset.items() if value},
         **{section: {name: settings[name] for name in names} for section, names in Study.SECTIONS.items()},
+        **({"conditions": study.conditions} if study.conditions else {}),
         "recruiting": recruiting.options_of(recruiting.current(study)),
         "models": [contestants.options_of(contestant) for contestant in study.contestants.all()],
     }

@@ -53,7 +53,6 @@ def prepare(study: Study) -> None:
         return
     designed = study.settings()
     if study.crop in crops.PARTIAL:
-        crops.request(study.dataset, study.crop)
         crops.wait(study.dataset, study.crop)  # A photo with no face found has no such picture, and is in no pair.
     items, easy = _set_aside(study, study_items(study))
     pairable = with_labels(items[items["pairable"]], study.labels)

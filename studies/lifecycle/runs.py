@@ -26,7 +26,7 @@ def study_for(
     file: StudyFile, folder: Path, out: Path, *, simulated: bool, progress: Callable[[int, int], None]
 ) -> Study:
     """Resume the folder's study in this mode. Until it launches, a changed file simply replaces it."""
-    options: dict[str, Any] = {"name": file.name} | file.dataset
+    options: dict[str, Any] = {"name": file.name} | file.dataset.given()
     if "table" not in options:
         raise Refusal('The study file names no label table. Under [dataset], add table = "labels.csv".')
     table, photos = (path_in(folder, options.pop(key, "")) for key in ("table", "photos"))

@@ -5,10 +5,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 from studies.models.datasets import Dataset
+from studies.models.leased import Leased
 from studies.models.study import Study
 
 
-class Job(models.Model):
+class Job(Leased):
     """Long work that the admin asked for, on a dataset or on one of its studies."""
 
     class Kind(models.TextChoices):
@@ -22,35 +23,25 @@ class Job(models.Model):
         REPORT = "report", "Writing the report"
         DELETE = "delete", "Deleting"
 
-    class State(models.TextChoices):
-        WAITING = "waiting"
-        RUNNING = "running"
-        DONE = "done"
-        FAILED = "failed"
+    LEASE = timedelta(seconds=90)  # Its own long transaction can hold up a renewal.
+    MAX_DEATHS = 3
+    MAX_FAILURES = 1
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="jobs")
     study = models.ForeignKey(Study, models.CASCADE, null=True, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)
     options = models.JSONField(default=dict)
-    state = models.CharField(max_length=10, choices=State, default=State.WAITING)
-    attempt = models.PositiveSmallIntegerField(default=0)
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=0)
     result = models.JSONField(default=dict)
-    error = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
-    alive_at = models.DateTimeField(default=timezone.now, help_text="The last sign of life from its worker.")
 
     class Meta:
-        indexes = [models.Index(fields=["alive_at"], condition=Q(state__in=["waiting", "running"]), name="open_jobs")]
+        indexes = [models.Index(fields=["free_at"], condition=Q(state="open"), name="open_jobs")]
 
     def __str__(self) -> str:
         return self.get_kind_display()
 
     @property
-    def open(self) -> bool:
-        return self.state in (self.State.WAITING, self.State.RUNNING)
-
-    @property
     def unattended(self) -> bool:
-        return self.attempt == 0 and timezone.now() - self.created_at > timedelta(seconds=15)
+        return self.attempts == 0 and timezone.now() - self.created_at > timedelta(seconds=15)

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from pathlib import PurePath
 
 from django.core.files.storage import default_storage
@@ -7,6 +8,8 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from studies.models.datasets import Dataset, Photo
+from studies.models.leased import Leased
+from studies.models.moves import Moving
 from studies.models.pairs import Pair
 from studies.models.study import Study
 
@@ -29,7 +32,7 @@ class Entrant(models.Model):
         return self.name
 
 
-class Contestant(Entrant):
+class Contestant(Moving, Entrant):
     """A model entered in a study."""
 
     class State(models.TextChoices):
@@ -38,6 +41,14 @@ class Contestant(Entrant):
         DONE = "done", "Scored"
         FAILED = "failed"
         CANCELLED = "cancelled"
+
+    REACHED_FROM = {
+        State.UNSCORED: list(State),  # The study's pairs were dropped.
+        State.SCORING: list(State),  # The design, or a label that it learned from, may have changed.
+        State.DONE: [State.SCORING],
+        State.FAILED: [State.SCORING],
+        State.CANCELLED: [State.SCORING],
+    }
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="contestants")
     csv_model = models.TextField(blank=True, help_text="Which model to take from a file that has several.")
@@ -137,7 +148,7 @@ class ModelAnswer(models.Model):
         return self.choice
 
 
-class Chunk(models.Model):
+class Chunk(Leased):
     """A piece of scoring that one worker does. A crop chunk has neither contestant nor classifier."""
 
     class Kind(models.TextChoices):
@@ -148,11 +159,9 @@ class Chunk(models.Model):
         CLASSIFY = "classify"
 
     LONG = [Kind.TRAIN, Kind.CLASSIFY]
-
-    class State(models.TextChoices):
-        OPEN = "open"
-        DONE = "done"
-        FAILED = "failed"
+    LEASE = timedelta(seconds=40)
+    MAX_DEATHS = 10
+    MAX_FAILURES = 3
 
     kind = models.CharField(max_length=10, choices=Kind)
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="chunks")
@@ -166,13 +175,6 @@ class Chunk(models.Model):
     size = models.PositiveBigIntegerField(default=0)
     done = models.PositiveBigIntegerField(default=0, help_text="Of its size, while it trains.")
     result = models.JSONField(default=dict, help_text="A fold's predictions, until all the folds have theirs.")
-
-    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
-    attempts = models.PositiveIntegerField(default=0)
-    unanswered = models.PositiveSmallIntegerField(default=0, help_text="Attempts whose worker never reported.")
-    failures = models.PositiveSmallIntegerField(default=0, help_text="Attempts that ended in an error.")
-    free_at = models.DateTimeField(help_text="When its worker's lease ends.")
-    error = models.TextField(blank=True)
 
     class Meta:
         indexes = [models.Index(fields=["contestant", "kind"], condition=Q(state="open"), name="open_chunks")]

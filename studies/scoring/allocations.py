@@ -27,6 +27,15 @@ def rows_of(study: Study) -> pd.DataFrame:
     return rows.sort_values("item").set_index("photo")
 
 
+def is_learned_from(rows: pd.DataFrame, photo_id: int) -> bool:
+    """A photo trains the model of every fold but its own."""
+    for column in ("fold", "audit_fold"):
+        predicted_folds = set(rows[column]) - {TRAINING_ONLY}
+        if predicted_folds - {rows.loc[photo_id, column]}:
+            return True
+    return False
+
+
 def fingerprint(study: Study, rows: pd.DataFrame) -> str:
     """Changes whenever the study's predictions or their provenance would."""
     settings = repr((study.crop, study.seed, study.split)).encode()

@@ -10,6 +10,8 @@ from django.utils.text import slugify
 from inference import recipes
 from inference.errors import InferenceError
 from inference.trainable import NO_WEIGHTS, TRAINABLE
+from studies.config.model_entries import KEYS, ContestantEntry, RecipeEntry
+from studies.config.schema import checked
 from studies.errors import Refusal
 from studies.models import Contestant, Entrant, FittedModel, ModelFile, Study
 from studies.scoring import brought, files
@@ -29,37 +31,29 @@ RECIPES = [
     ("onnx", "A face embedding such as ArcFace, from your ONNX file"),
     *NETWORKS,
 ]
-MAX_EPOCHS = 10_000
-COMMON = {"name", "primary"}
-RECIPE_KEYS = {"name", "recipe", "weights", "precision", "crop", "epochs", "from_scratch"}
-# Which keys go together, by the key that says what sort of model it is.
-KEYS = {
-    "predictions": COMMON | {"predictions", "model", "crop"},
-    "fitted": COMMON | {"fitted", "weights", "precision"},
-    "recipe": COMMON | RECIPE_KEYS,
-}
-KINDS = {"primary": (bool, "true or false"), "from_scratch": (bool, "true or false"), "epochs": (int, "a whole number")}
 SETTINGS = ["name", "recipe", "crop", "precision", "epochs", "from_scratch", "csv_model"]
 
 
 def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Contestant:
     """Enter the model that one [[models]] table describes. Its paths are relative to `folder`."""
-    sort = next((key for key in KEYS if options.get(key)), "recipe")
-    options = checked_options(options, sort)
-    contestant = Contestant(study=study, csv_model=options.get("model", ""))
-    weights = configure(contestant, options, folder)
-    supplied = weights if sort == "recipe" else [*weights, files.describe(sort, options[sort], folder)]
-    if sort == "predictions":
+    require_scorable(study)
+    entry = checked(ContestantEntry, options, "The model's")
+    contestant = Contestant(study=study, csv_model=entry.model)
+    weights = configure(contestant, entry, folder)
+    result_file = entry.predictions or entry.fitted
+    supplied = [*weights, files.describe(entry.sort, result_file, folder)] if result_file else weights
+    if entry.predictions:
         contestant.recipe = brought.RECIPE
         items = study.dataset.photos.values_list("item", flat=True)
-        brought.read(files.locate(options[sort], folder), contestant.csv_model, items)
-    elif sort == "fitted":
-        _adopt_fitted(contestant, files.locate(options[sort], folder), weights)
+        brought.read(files.locate(result_file, folder), contestant.csv_model, items)
+    elif entry.fitted:
+        _adopt_fitted(contestant, files.locate(result_file, folder), weights)
     else:
         check_recipe(contestant, weights)
-    usual_name = contestant.recipe if sort == "recipe" else contestant.csv_model or Path(options[sort]).stem
-    give_name(contestant, options.get("name", usual_name), study.contestants.all())
-    if options.get("primary") and study.launched:
+    give_name(
+        contestant, entry.name or entry.model or Path(result_file).stem or contestant.recipe, study.contestants.all()
+    )
+    if entry.primary and study.launched:
         raise Refusal("A model added after launch is exploratory, and cannot be the primary one.")
 
     for file in supplied:
@@ -68,9 +62,19 @@ def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Conte
         contestant.exploratory = study.launched
         contestant.save()
         attach(supplied, contestant)
-        if options.get("primary") or not (study.launched or study.contestants.filter(primary=True).exists()):
+        if entry.primary or not (study.launched or study.contestants.filter(primary=True).exists()):
             make_primary(contestant)
     return contestant
+
+
+def require_scorable(study: Study) -> None:
+    if study.pilot_blocks:
+        raise Refusal("No model is scored in a pilot, since that would preview the main study's result.")
+
+
+def learns_here(contestant: Contestant) -> bool:
+    """Whether it is fitted on the study's own labels."""
+    return contestant.recipe != brought.RECIPE and not contestant.files.filter(role=ModelFile.Role.FITTED).exists()
 
 
 def is_trained(model: Entrant) -> bool:
@@ -148,46 +152,19 @@ def write_fitted(study: Study, out: Path) -> None:
             (out / "models" / f"{stem}.npz").write_bytes(data)
 
 
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def attach(supplied: list[ModelFile], model: Entrant) -> None:
     for file in supplied:
         model.files.create(role=file.role, name=file.name, digest=file.digest)
 
 
-def checked_options(options: dict[str, Any], sort: str = "") -> dict[str, Any]:
-    """Those that are set, for a sort of contestant or else for a benchmark's model."""
-    options = {key: value for key, value in options.items() if value not in ("", None, []) and value is not False}
-    allowed = KEYS.get(sort, RECIPE_KEYS)
-    for key, value in options.items():
-        if key not in allowed:
-            whose = f"A model with “{sort}”" if sort else "A benchmark's model"
-            raise Refusal(f"{whose} has no “{key}”. It can have: {', '.join(sorted(allowed))}.")
-        kind, advice = KINDS.get(key, (str, "text in quotes"))
-        if not all(
-            isinstance(part, kind) and (kind is bool or part is not True)
-            for part in (listed(value) if key == "weights" else [value])
-        ):
-            raise Refusal(f"A model's “{key}” must be {advice}.")
-    for key, choices in ("crop", Study.Crop.values), ("precision", recipes.PRECISIONS):
-        if key in options and options[key] not in choices:
-            raise Refusal(f"A model's {key} is {' or '.join(choices)}, not “{options[key]}”.")
-    if not 1 <= options.get("epochs", 1) <= MAX_EPOCHS:
-        raise Refusal(f"A model's epochs must be from 1 to {MAX_EPOCHS:,}.")
-    return options
-
-
-def configure(model: Entrant, options: dict[str, Any], folder: Path) -> list[ModelFile]:
-    """Set a model's fields from checked options, and describe its weights files."""
-    recipe = options.get("recipe", "default").strip()
+def configure(model: Entrant, entry: RecipeEntry, folder: Path) -> list[ModelFile]:
+    """Set a model's fields, and describe its weights files."""
+    recipe = entry.recipe.strip()
     network = TRAINABLE.get(recipe.lower())
     model.recipe = recipe.lower() if network else recipe
-    model.crop = options.get("crop", network.crop if network else "")
-    model.precision = options.get("precision", "auto")
-    model.epochs, model.from_scratch = options.get("epochs"), "from_scratch" in options
-    return [files.describe("weights", name, folder) for name in listed(options.get("weights", []))]
+    model.crop = entry.crop or (network.crop if network else "")
+    model.precision, model.epochs, model.from_scratch = entry.precision, entry.epochs, entry.from_scratch
+    return [files.describe("weights", name, folder) for name in entry.weights]
 
 
 def give_name(model: Entrant, name: str, others: Iterable[Entrant]) -> None:

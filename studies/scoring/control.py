@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 from django.db import transaction
-from django.db.models import QuerySet, Sum
-from django.utils import timezone
+from django.db.models import Sum
 
 from inference.trainable import TRAINABLE
 from studies.errors import Refusal
-from studies.models import Chunk, Contestant, FittedModel, Prediction, Study
+from studies.models import Chunk, Contestant, FittedModel, Photo, Prediction, Study
+from studies.models.moves import MovingRows
 from studies.scoring import allocations, brought, checkpoints, chunks, contestants, crops, features
 
 State = Contestant.State
@@ -30,6 +30,7 @@ class Status:
 @transaction.atomic
 def start(study: Study) -> None:
     """Score each model that is not scored, or being scored, on the study's present design."""
+    contestants.require_scorable(study)
     Study.objects.select_for_update(no_key=True).get(pk=study.pk)
     rows = allocations.rows_of(study)
     if rows.empty:
@@ -41,9 +42,22 @@ def start(study: Study) -> None:
     for contestant in study.contestants.select_for_update():
         if contestant.state in (State.SCORING, State.DONE) and contestant.scored_for == fingerprint:
             continue
-        _clear(study.contestants.filter(pk=contestant.pk), state=State.SCORING, scored_for=fingerprint)
-        _plan(contestant, rows)
+        _plan(contestant, rows, fingerprint)
     chunks.wake()
+
+
+@transaction.atomic
+def refit(study: Study, photo: Photo) -> list[Contestant]:
+    """Fit again, and return, the models that learned from a photo whose value has been corrected."""
+    rows = allocations.rows_of(study)
+    if photo.pk not in rows.index or not allocations.is_learned_from(rows, photo.pk):
+        return []
+    begun = study.contestants.filter(state__in=[State.SCORING, State.DONE]).select_for_update()
+    learners = [contestant for contestant in begun if contestants.learns_here(contestant)]
+    for contestant in learners:
+        _plan(contestant, rows, allocations.fingerprint(study, rows))
+    chunks.wake()
+    return learners
 
 
 def status(study: Study) -> Status:
@@ -58,7 +72,7 @@ def status(study: Study) -> Status:
     errors = [f"{c.name}: {c.error}" for c in entered if c.error]
     notes = [f"{c.name}: {note}" for c in entered for note in c.notes]
     if any(contestant.state == State.SCORING for contestant in entered):
-        running = work.filter(state=Chunk.State.OPEN, free_at__gt=timezone.now())
+        running = work.filter(Chunk.in_hand())
         errors += [f"Trying again. {error}" for error in set(running.values_list("error", flat=True)) if error]
         kind = running.values_list("kind", flat=True).first()
         return Status(total - left, total, False, "", STAGES.get(kind or "", "Waiting for a worker"), errors + notes)
@@ -69,17 +83,21 @@ def status(study: Study) -> Status:
 @transaction.atomic
 def cancel(study: Study) -> None:
     """Stop after the chunks in hand. Cached features stay, so `start` carries on from there."""
-    study.contestants.filter(state=State.SCORING).update(state=State.CANCELLED, error="Scoring was cancelled.")
+    study.contestants.filter(state=State.SCORING).move(State.CANCELLED, error="Scoring was cancelled.")
     unfinished = study.dataset.chunks.filter(state=Chunk.State.OPEN)
     unfinished.filter(contestant__study=study).update(state=Chunk.State.FAILED)
-    still_wanted = list(unfinished.exclude(kind=Chunk.Kind.CROP).values_list("crop", flat=True))
-    unfinished.exclude(crop__in=still_wanted).update(state=Chunk.State.FAILED, error="Cropping was cancelled.")
+    # Crops belong to the dataset: they go on while any study shows them, or any other model waits for them.
+    shown = {condition.picture for each in study.dataset.studies.all() for condition in each.all_conditions}
+    awaited = set(unfinished.exclude(kind=Chunk.Kind.CROP).values_list("crop", flat=True))
+    its_own = set(Chunk.objects.filter(contestant__study=study).values_list("crop", flat=True))
+    unwanted = unfinished.filter(crop__in=its_own - shown - awaited)
+    unwanted.update(state=Chunk.State.FAILED, error="Cropping was cancelled.")
 
 
 @transaction.atomic
 def reset(study: Study) -> None:
     """Forget the predictions of a study whose design is about to change."""
-    _clear(study.contestants.all(), state=State.UNSCORED, scored_for="")
+    _clear(study.contestants.all(), State.UNSCORED, scored_for="")
 
 
 def resume_stale() -> None:
@@ -88,18 +106,19 @@ def resume_stale() -> None:
     checkpoints.forget_ended()
 
 
-def _clear(entered: QuerySet[Contestant], **fields: str) -> None:
-    entered.update(error="", notes=[], provenance={}, **fields)
+def _clear(entered: MovingRows[Contestant], to: State, scored_for: str) -> None:
+    entered.move(to, error="", notes=[], provenance={}, scored_for=scored_for)
     for model in (Chunk, Prediction, FittedModel):
         model.objects.filter(contestant__in=entered).delete()
 
 
-def _plan(contestant: Contestant, rows: pd.DataFrame) -> None:
+def _plan(contestant: Contestant, rows: pd.DataFrame, fingerprint: str) -> None:
+    _clear(Contestant.objects.filter(pk=contestant.pk), State.SCORING, scored_for=fingerprint)
     dataset, digests = contestant.study.dataset, set(rows["digest"])
     crop = Study.Crop.WHOLE if contestant.recipe == brought.RECIPE else contestant.seen_crop
     crops.request(dataset, crop)
     features.request(contestant, digests, dataset, crop, contestant=contestant)
-    fields = {"contestant": contestant, "dataset": dataset, "crop": crop, "free_at": timezone.now()}
+    fields = {"contestant": contestant, "dataset": dataset, "crop": crop}
     sizes = []
     if contestant.recipe in TRAINABLE:
         for for_audit, folds in (False, rows["fold"]), (True, rows["audit_fold"]):

@@ -17,6 +17,7 @@ from studies.models import Chunk, Dataset, FaceCount, Study, picture_name
 from studies.scoring import chunks, files
 
 SURVEY = 24
+STALLED_AFTER_SECONDS = 600
 # These hide part of a face, so a whole photo cannot stand in where none is found.
 PARTIAL = [Study.Crop.EYES_BARRED, Study.Crop.MID_FACE, Study.Crop.MID_FACE_LANDMARKS]
 
@@ -70,9 +71,16 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
 
 
 def wait(dataset: Dataset, crop: str) -> None:
+    """Ask for the crops, and wait while they are being made."""
+    request(dataset, crop)
+    done, moved_at = -1, time.monotonic()
     while not (cropping := status(dataset, crop)).finished:
         if cropping.error:
             raise Refusal(cropping.error)
+        if cropping.done != done:
+            done, moved_at = cropping.done, time.monotonic()
+        elif time.monotonic() - moved_at > STALLED_AFTER_SECONDS:
+            raise Refusal("Cropping has stalled. Check that a scoring worker is running, then try again.")
         time.sleep(1)
 
 

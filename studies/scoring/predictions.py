@@ -45,13 +45,12 @@ def run_chunk(chunk: Chunk) -> None:
         if not chunks.finish(chunk):
             return
         contestant.chunks.update(result={})
-        history.note_scored(contestant)
         Prediction.objects.bulk_create(predictions, batch_size=2000)
         if result.fitted:
             FittedModel.objects.create(contestant=contestant, data=result.fitted.dump())
         history.note_scored(contestant)
-        Contestant.objects.filter(pk=contestant.pk).update(
-            state=Contestant.State.DONE, provenance=result.provenance, notes=result.notes
+        Contestant.objects.filter(pk=contestant.pk).move(
+            Contestant.State.DONE, provenance=result.provenance, notes=result.notes
         )
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from inference.trainable import TRAINABLE
 from inference.training import networks, photos
 from inference.training.loop import Training, hardware_for
+from studies.jobs import leases
 from studies.models import Chunk, Entrant, picture_name
 from studies.scoring import checkpoints, chunks, contestants, files
 
@@ -63,15 +64,15 @@ def _supervise(chunk: Chunk, run: str, training: Training) -> bool:
             if time.monotonic() - reported < REPORT_SECONDS:
                 continue
             reported = time.monotonic()
-            if not chunks.held(chunk).update(done=chunk.size * step // training.steps):
+            if not leases.held(chunk).update(done=chunk.size * step // training.steps):
                 return False
             # Training takes hours, and a launch may be waiting for a few seconds' cropping.
             make_way = chunks.short_work_waits()
             if make_way or reported - saved >= CHECKPOINT_SECONDS:
                 checkpoints.save(chunk, run, step, training.dump())
-                chunks.forgive(chunk)
+                leases.forgive(chunk)
                 saved = time.monotonic()
             if make_way:
-                chunks.release(chunk, "")
+                leases.release(chunk, "")
                 return False
     return True

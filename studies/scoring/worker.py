@@ -1,17 +1,14 @@
 """What a scoring worker does when it is woken."""
 
-import errno
-import logging
 from importlib import import_module
 from pathlib import Path
 
 from inference.errors import InferenceError
 from studies.errors import Refusal
+from studies.jobs import leases
 from studies.models import Chunk, Photo
 from studies.scoring import checkpoints, chunks, features
 
-MAX_FAILURES = 3
-MAX_DEATHS = 10
 # The module whose `run_chunk` does each kind, imported when needed to keep other processes light.
 STEPS = {
     "crop": "studies.scoring.crops",
@@ -20,8 +17,6 @@ STEPS = {
     "fit": "studies.scoring.predictions",
     "classify": "studies.classifiers.classifying",
 }
-
-logger = logging.getLogger(__name__)
 
 
 def work() -> None:
@@ -37,33 +32,20 @@ def work() -> None:
 
 
 def _attempt(chunk: Chunk) -> None:
-    if chunk.unanswered >= MAX_DEATHS:
-        chunks.fail(chunk, f"Workers died {MAX_DEATHS} times on one chunk, most likely from a lack of memory.")
-        return
+    leases.attempt(chunk, lambda _: _run(chunk), chunks.fail)
+
+
+def _run(chunk: Chunk) -> None:
+    """Turn the faults that another try would not mend into refusals."""
     try:
-        with chunks.lease_kept(chunk):
-            import_module(STEPS[chunk.kind]).run_chunk(chunk)
-    except (InferenceError, Refusal) as error:
-        chunks.fail(chunk, str(error))
+        import_module(STEPS[chunk.kind]).run_chunk(chunk)
+    except InferenceError as error:
+        raise Refusal(str(error)) from error
     except ModuleNotFoundError as error:
-        chunks.fail(chunk, f"The worker has no {error.name}. Install pairlab[scoring] there, then score again.")
+        raise Refusal(f"The worker has no {error.name}. Install pairlab[scoring] there, then score again.") from error
     except FileNotFoundError as error:
         photo = Photo.objects.filter(dataset=chunk.dataset_id, digest=Path(error.filename or "").stem).first()
-        chunks.fail(chunk, f"The worker cannot find {photo or 'a file of this model'} in the store.")
+        raise Refusal(f"The worker cannot find {photo or 'a file of this model'} in the store.") from error
     except MemoryError:
         features.extractor_for.cache_clear()
-        _retry(chunk, "The worker ran out of memory. Give it more, or choose a smaller model.")
-    except Exception as error:
-        logger.exception("%s failed", chunk)
-        if isinstance(error, chunks.OUTAGES) or getattr(error, "errno", None) == errno.ENOSPC:
-            chunks.release(chunk, "The database was out of reach, or a disk was full.")
-        else:
-            _retry(chunk, f"The worker's log has the details of this {type(error).__name__}.")
-
-
-def _retry(chunk: Chunk, error: str) -> None:
-    chunk.failures += 1
-    if chunk.failures < MAX_FAILURES:
-        chunks.release(chunk, error)
-    else:
-        chunks.fail(chunk, f"Stopped after {MAX_FAILURES} tries. {error}")
+        raise

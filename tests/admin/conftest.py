@@ -7,15 +7,15 @@ from django.test import Client
 from django.urls import reverse
 
 from studies import tasks
-from studies.jobs import runner
-from studies.models import Job, Role, Team
+from studies.jobs import leases
+from studies.models import Role, Team
 from tests.datasets.test_importing import photo
 
 
 @pytest.fixture(autouse=True)
 def quiet_heartbeat(monkeypatch):
     """Its thread would wait for the transaction that a test runs in."""
-    monkeypatch.setattr(runner, "HEARTBEAT_SECONDS", 3600)
+    monkeypatch.setattr(leases, "HEARTBEAT_SECONDS", 3600)
 
 
 @pytest.fixture
@@ -43,8 +43,7 @@ def url(name, *subjects):
 
 def work():
     """Do what a worker would."""
-    while job := Job.objects.filter(state=Job.State.WAITING).order_by("pk").first():
-        tasks.run_job(job.pk)
+    tasks.run_jobs()
 
 
 def submit(client, address, form="form", **changes):

@@ -16,6 +16,8 @@ from PIL import Image
 
 from inference import weights
 from inference.extraction import Extractor
+from studies.errors import Refusal
+from studies.jobs import leases
 from studies.models import Chunk, Feature, FeatureSource, picture_name
 from studies.scoring import chunks, control, crops, features, files, worker
 from studies.scoring.devices import worker_environments
@@ -121,7 +123,7 @@ def test_a_lapsed_lease_passes_on_and_its_first_holder_cannot_finish(study):
     control.start(study)
     first = chunks.claim()
     assert chunks.claim().pk != first.pk
-    Chunk.objects.update(free_at=F("free_at") - chunks.LEASE)
+    Chunk.objects.update(free_at=F("free_at") - Chunk.LEASE)
     second = chunks.claim()
     assert second.pk == first.pk
     assert (chunks.finish(first), chunks.finish(second)) == (False, True)
@@ -129,13 +131,13 @@ def test_a_lapsed_lease_passes_on_and_its_first_holder_cannot_finish(study):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_working_worker_keeps_its_lease(study, monkeypatch):
-    monkeypatch.setattr(chunks, "LEASE", timedelta(seconds=0.1))
+    monkeypatch.setattr(Chunk, "LEASE", timedelta(seconds=0.1))
     control.start(study)
     chunk = chunks.claim()
-    first_end = chunks.held(chunk).get().free_at
-    with chunks.lease_kept(chunk):
+    first_end = leases.held(chunk).get().free_at
+    with leases.kept(chunk):
         for _ in range(1000):
-            if renewed := chunks.held(chunk).filter(free_at__gt=first_end).exists():
+            if renewed := leases.held(chunk).filter(free_at__gt=first_end).exists():
                 break
             time.sleep(0.02)
     assert renewed
@@ -143,8 +145,8 @@ def test_a_working_worker_keeps_its_lease(study, monkeypatch):
 
 def test_a_chunk_that_keeps_killing_workers_stops_its_model(study):
     control.start(study)
-    for _ in range(worker.MAX_DEATHS):
-        chunks.held(chunks.claim()).update(free_at=timezone.now())
+    for _ in range(Chunk.MAX_DEATHS):
+        leases.held(chunks.claim()).update(free_at=timezone.now())
     worker.work()
     assert "Workers died 10 times" in control.status(study).error
 
@@ -166,7 +168,7 @@ def test_faults_are_retried_and_outages_never_count(study, monkeypatch, faults, 
         return extract(*arguments)
 
     monkeypatch.setattr(Extractor, "extract", faulty)
-    monkeypatch.setattr(chunks, "PAUSE", timedelta())
+    monkeypatch.setattr(leases, "PAUSE", timedelta())
     status = score(study)
     assert (status.finished, status.done) == ((False, 16) if error else (True, 40))
     assert error in status.error
@@ -174,8 +176,10 @@ def test_faults_are_retried_and_outages_never_count(study, monkeypatch, faults, 
 
 def test_a_chunk_that_failed_waits_before_its_next_try(study, monkeypatch):
     monkeypatch.setattr(Extractor, "extract", lambda *_: 1 / 0)
-    monkeypatch.setattr(chunks, "PAUSE", timedelta(hours=1))
-    assert score(study).notes == ["Trying again. The worker's log has the details of this ZeroDivisionError."]
+    monkeypatch.setattr(leases, "PAUSE", timedelta(hours=1))
+    assert score(study).notes == [
+        "Trying again. Something went wrong (ZeroDivisionError). The server's log has details."
+    ]
     assert set(Chunk.objects.filter(kind="features").values_list("attempts", flat=True)) == {1}
 
 
@@ -187,6 +191,28 @@ def test_cancelling_keeps_what_was_done(study, extracted):
     assert control.status(study) == control.Status(8, 40, False, "onnx: Scoring was cancelled.", "Stopped", [])
     assert score(study).finished
     assert len(extracted) == 40
+
+
+def test_cancelling_leaves_the_crops_that_any_study_shows(study, enter):
+    enter(study, name="barred", crop="eyes-barred")
+    crops.request(study_of(study.dataset, crop="face").dataset, "face")
+    control.start(study)
+    control.cancel(study)
+    assert set(Chunk.objects.filter(kind="crop").values_list("crop", "state")) == {
+        ("face", "open"),
+        ("eyes-barred", "failed"),
+    }
+
+
+def test_waiting_for_crops_ends_when_no_worker_makes_them(study, monkeypatch):
+    monkeypatch.setattr(crops, "STALLED_AFTER_SECONDS", 0)
+    with pytest.raises(Refusal, match="Cropping has stalled"):
+        crops.wait(study.dataset, "face")
+
+
+def test_a_scoring_is_noted_once(study):
+    score(study)
+    assert study.dataset.scored_models.count() == 1
 
 
 def test_a_corrupt_photo_is_listed_and_the_rest_are_scored(study):

@@ -12,7 +12,8 @@ from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
 
 from inference.training.loop import Training
-from studies.classifiers import benchmark_file, benchmarks, labels
+from studies.classifiers import benchmarks, from_file, labels
+from studies.config import benchmark_file
 from studies.errors import Refusal
 from studies.models import Benchmark, Chunk, Dataset, FaceCount, Photo, Role, Team
 from studies.reports import benchmark as report
@@ -176,7 +177,7 @@ def test_fairface_and_utkface_are_read_as_published(tmp_path):
         models = [{recipe = "midface-cnn"}]
     """)
     file = benchmark_file.load(tmp_path / "b.toml")
-    benchmark = benchmark_file.benchmark_for(file, tmp_path, lambda done, total: None)
+    benchmark = from_file.benchmark_for(file, tmp_path, lambda done, total: None)
     assert benchmark.counts["parts"] == {"training": 20, "validation": 2, "test": 10}
     assert benchmark.counts["left_out"] == {"It has no label": 1, "Its label is mapped to no class": 1}
     child = Photo.objects.get(item__contains="9_1_2_2016")
@@ -185,7 +186,7 @@ def test_fairface_and_utkface_are_read_as_published(tmp_path):
         ("midface-cnn", "mid-face"),
         ("default", "mid-face"),
     ]
-    assert benchmark_file.benchmark_for(file, tmp_path, lambda done, total: None) == benchmark
+    assert from_file.benchmark_for(file, tmp_path, lambda done, total: None) == benchmark
     assert Dataset.objects.count() == 2
     page = member(benchmark.dataset.team, Role.EDITOR).get(url("dataset", benchmark.dataset)).text
     assert ("Photos by group" in page, "Median" in page, "Start a study" in page) == (True, False, False)
@@ -197,7 +198,7 @@ def test_the_examples_load():
         for path in Path(__file__).parents[2].glob("examples/*/*.toml")
         if "datasets" in tomllib.loads(path.read_text())
     ]
-    assert [len(benchmark_file.load(path)["models"]) for path in sorted(paths)] == [4, 2, 2, 2]
+    assert [len(benchmark_file.load(path).models) for path in sorted(paths)] == [4, 2, 2, 2]
 
 
 def test_the_admin_runs_one_for_its_own_team_alone(small_network, settings):

@@ -4,7 +4,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from pairlab.launcher import Site
-from studies.classifiers import benchmark_file, benchmarks, labels
+from studies.classifiers import benchmarks, from_file, labels
+from studies.config import benchmark_file
 from studies.management.running import SiteCommand
 from studies.models import Benchmark
 from studies.reports import benchmark as report
@@ -26,7 +27,7 @@ class Command(SiteCommand):
         out.mkdir(parents=True, exist_ok=True)
         with Site(options["host"], options["port"]):
             with self.bar("Importing photos") as show:
-                benchmark = benchmark_file.benchmark_for(file, path.parent, show)
+                benchmark = from_file.benchmark_for(file, path.parent, show)
             for dataset in labels.datasets_of(benchmark):
                 self.explain_reading([], list(dataset.left_out.values_list("row", "reason")))
             benchmarks.start(benchmark)
