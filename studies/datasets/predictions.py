@@ -1,80 +1,85 @@
-"""Predictions brought as a file, and how such a file's cells find the items of a label table."""
+"""Predictions brought as a file."""
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
-from pathlib import Path
-from unicodedata import normalize
-from urllib.parse import unquote
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from studies.datasets.sheets import numbers, read_sheet, refusal, require
-from studies.datasets.table import ITEM_COLUMNS
+from studies.datasets.cells import numbers, one_spelling, spelling_key
+from studies.datasets.columns import ITEM_COLUMNS
+from studies.datasets.faults import refusal
+from studies.datasets.names import Names
+from studies.datasets.sheets import Tabular, read_sheet, require
 from studies.errors import Refusal
 
-
-def _endings(path: str) -> list[str]:
-    parts = normalize("NFC", path).casefold().replace("\\", "/").split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
+KEY = ["item", "model", "condition"]
 
 
-class Names:
-    """Finds the table's item for a cell: as written, in another letter case, or at the end of a web address."""
+@dataclass(frozen=True)
+class Predictions:
+    rows: pd.DataFrame  # item, model, condition, prediction
+    strangers: int  # Rows about items that the table does not list.
+    notes: list[str]
 
-    def __init__(self, file: str, items: Iterable[str]) -> None:
-        self.file, self.items = file, set(items) - {""}
+    @property
+    def models(self) -> list[str]:
+        return self.rows["model"].unique().tolist()
 
-    @cached_property
-    def _by_ending(self) -> dict[str, str]:
-        endings = [(ending, item) for item in self.items for ending in _endings(item)]
-        uses = Counter(ending for ending, _ in endings)
-        return {ending: item for ending, item in endings if uses[ending] == 1}
+    @property
+    def conditions(self) -> list[str]:
+        return [name for name in self.rows["condition"].unique() if name]
 
-    def find(self, cell: str) -> str | None:
-        if cell in self.items:
-            return cell
-        tried = _endings(unquote(cell.partition("?")[0])) if "://" in cell else _endings(cell)[:1]
-        return next((self._by_ending[ending] for ending in tried if ending in self._by_ending), None)
+    def wide(self, condition: str = "") -> pd.DataFrame:
+        """A column for each model that predicts in this condition. One that names no condition predicts in all."""
+        wanted = [name for name in self.conditions if spelling_key(name) == spelling_key(condition)]
+        rows = self.rows[self.rows["condition"].isin(["", *wanted])]
+        wide = rows.pivot(index="item", columns="model", values="prediction")
+        return wide[[model for model in self.models if model in wide]]
 
-    def of(self, cells: pd.Series) -> pd.Series:
-        return cells.map({cell: self.find(cell) for cell in cells.unique()}).astype(str)
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.wide(), self.strangers))
 
-    def required(self, sheet: pd.DataFrame, column: str) -> pd.Series:
-        found = self.of(sheet[require(sheet, column)])
-        if found.isna().any():
-            row = found.isna().idxmax()
-            cell = sheet.at[row, column]
-            cause = f"“{cell}” under “{column}” names no one item of {self.file}." if cell else f"“{column}” is empty."
-            raise refusal(sheet, row, cause)
-        return found
+    def __getitem__(self, at: int) -> Any:
+        return list(self)[at]
 
 
-def _model_names(sheet: pd.DataFrame) -> pd.Series | str:
-    """A name typed in several ways is one model, under its most usual spelling."""
+def read_predictions(source: Tabular, names: Names, *, sheet: str = "") -> Predictions:
+    cells = read_sheet(
+        source,
+        [*KEY, "prediction"],
+        fits=lambda columns: "prediction" in columns and any(name in columns for name in ITEM_COLUMNS),
+        sheet=sheet,
+        sheet_may_be_anothers=True,
+        frame_name="the predictions",
+    )
+    rows = pd.DataFrame(
+        {
+            "item": names.of(cells[require(cells, "item", *ITEM_COLUMNS)]),
+            "model": model_names(cells),
+            "condition": one_spelling(cells["condition"]) if "condition" in cells else "",
+            "prediction": numbers(cells, require(cells, "prediction")),
+        }
+    )
+    known = rows.dropna().drop_duplicates()
+    if (again := known.duplicated(KEY)).any():
+        row = known.loc[again.idxmax()]
+        raise refusal(cells, row.name, f"“{row['model']}” already has another prediction for “{row['item']}”.")
+    unnamed = known["condition"] == ""
+    if (mixed := unnamed & known["model"].isin(known["model"][~unnamed])).any():
+        raise refusal(cells, mixed.idxmax(), "it names no condition, though other rows of its model do.")
+    for model in rows["model"].unique().tolist() or ["model"]:
+        if not (known["model"] == model).any():
+            raise Refusal(f"{cells.attrs['file']} has no prediction from “{model}” for any item of {names.file}.")
+    # The first model in the file is the primary one, even if its first row was about a stranger.
+    order = {model: at for at, model in enumerate(rows["model"].unique())}
+    known = known.sort_values("model", key=lambda models: models.map(order), kind="stable")
+    return Predictions(known.reset_index(drop=True), int(rows["item"].isna().sum()), cells.attrs["notes"])
+
+
+def model_names(sheet: pd.DataFrame) -> pd.Series | str:
     if "model" not in sheet or (blank := sheet["model"] == "").all():
         return "model"
     if blank.any():
         raise refusal(sheet, blank.idxmax(), "it names no model, though other rows do.")
-    spellings: dict[str, str] = {}
-    names = sheet["model"].value_counts().index
-    return sheet["model"].map(
-        {name: spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name) for name in names}
-    )
-
-
-def read_predictions(path: Path, names: Names) -> tuple[pd.DataFrame, int]:
-    """A column for each model, in the file's order, and how many rows were about items not in the table."""
-    sheet = read_sheet(path, ["item", "prediction", "model"])
-    column = require(sheet, "item", *ITEM_COLUMNS)
-    rows = pd.DataFrame({"item": names.of(sheet[column]), "prediction": numbers(sheet, require(sheet, "prediction"))})
-    rows["model"] = _model_names(sheet)
-    known = rows.dropna().drop_duplicates()
-    if (again := known.duplicated(["item", "model"])).any():
-        item, _, model = known.loc[again.idxmax()]
-        raise refusal(sheet, again.idxmax(), f"“{model}” already has another prediction for “{item}”.")
-    models = rows["model"].unique().tolist() or ["model"]
-    if empty := [model for model in models if not (known["model"] == model).any()]:
-        raise Refusal(f"{path.name} has no prediction from “{empty[0]}” for any item of {names.file}.")
-    wide = known.pivot(index="item", columns="model", values="prediction")[models]
-    return wide, int(rows["item"].isna().sum())
+    return one_spelling(sheet["model"])

@@ -1,72 +1,111 @@
-"""The one reader of users' CSV, TSV and spreadsheet files."""
+"""The one reader of users' tables: text files, workbooks, jsPsych's JSON and data frames."""
 
 import csv
-import io
+import json
 import re
-import unicodedata
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
+from studies.datasets import delimited, limits, workbooks
+from studies.datasets.cells import header_name, numbers
+from studies.datasets.faults import NeedsOption
+from studies.datasets.names import PHOTO_SUFFIX
 from studies.datasets.text import decode
 from studies.errors import Refusal
+from studies.phrases import listed
 
-MAX_BYTES = 500 * 2**20
-MAX_ROWS = 5_000_000
-MAX_CELLS = 20_000_000
-HEADER_WITHIN = 50
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
-TABLE_SUFFIXES = WORKBOOKS | {".csv", ".tsv", ".txt"}
-MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", ".", "-", "--", "–", "—", "?"}
-NO_NUMBER = MISSING | {"none", "missing", "unknown", "#div/0!", "#value!", "#null!"}
+__all__ = ["TABLE_SUFFIXES", "Tabular", "header_name", "numbers", "read_sheet", "require"]
 
-Rows = Iterator[Sequence[str]]
+TABLE_SUFFIXES = workbooks.SUFFIXES | {".csv", ".tsv", ".txt"}
+MAX_JSON_BYTES = 50 * 2**20
+SHEET_ADVICE = "Choose one with --sheet, or with sheet under [dataset] in a study file."
+
+Tabular = Path | str | pd.DataFrame
+Fits = Callable[[Collection[str]], bool]
 
 
-def read_sheet(path: Path, expected: Iterable[str]) -> pd.DataFrame:
+class EmptyFile(Refusal):
+    pass
+
+
+@dataclass
+class Reading:
+    """One way to read a file: by one separator, or from one worksheet."""
+
+    key: str
+    head: list[Sequence[str]]
+    rest: Iterator[Sequence[str]]
+    header_at: int
+    likeness: tuple[bool, int, int]
+
+    @property
+    def fits(self) -> bool:
+        return self.likeness[0]
+
+    @property
+    def has_rows(self) -> bool:
+        return any(any(row) for row in self.head[self.header_at + 1 :])
+
+
+def read_sheet(
+    source: Tabular,
+    expected: Iterable[str],
+    *,
+    fits: Fits | None = None,
+    sheet: str = "",
+    sheet_may_be_anothers: bool = False,
+    frame_name: str = "the table",
+    max_rows: int | None = None,
+) -> pd.DataFrame:
     """Stripped text cells under lower-case headers, indexed by the row's number in the file.
 
-    The separator, the worksheet and the header row are those that show most of the `expected` names.
-    Empty rows and unnamed columns are dropped.
+    The header is the row that `fits` the caller's needs, and that shows most of the `expected` names. Empty rows and
+    unnamed columns are dropped. `attrs` has the file's name, and notes on how it was read.
+
+    Where one `sheet` is named for several files, `sheet_may_be_anothers` lets it count only if it fits this one.
     """
-    path = Path(path)
+    max_rows = max_rows or limits.MAX_ROWS
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, frame_name, max_rows)
+    path = Path(source)
     if not path.is_file():
         raise Refusal(f"{path}: there is no such file.")
-    _check_size(path, path.stat().st_size)
-    names = {header_name(name) for name in expected}
+    limits.check_size(path.name, path.stat().st_size)
+    if path.suffix.lower() == ".json":
+        return _from_frame(_records(path), path.name, max_rows, first_row=1)
+    names = {header_name(name) for name in expected} - {""}
+
+    def start(key: str, rows: Iterator[Sequence[str]]) -> Reading:
+        return _start_reading(path.name, key, rows, names, fits or names.issubset)
+
+    is_workbook, notes = path.suffix.lower() in workbooks.SUFFIXES, []
     try:
-        readings = _worksheets(path) if path.suffix.lower() in WORKBOOKS else _separations(path)
-        heads = {key: list(islice(rows, HEADER_WITHIN)) for key, rows in readings.items()}
-        places = [(key, at) for key, head in heads.items() for at, row in enumerate(head) if any(row)]
-        if not places:
-            raise Refusal(f"{path.name} is empty.")
-        key, at = max(places, key=lambda place: _likeness(heads[place[0]][place[1]], names))
+        if is_workbook:
+            pages = workbooks.worksheets(path, max_rows)
+            readings = [start(page.name, page.rows) for page in pages]
+            hidden = {page.name for page in pages if page.hidden}
+            reading = _choose_worksheet(path.name, readings, hidden, sheet, sheet_may_be_anothers)
+            notes.append(f"{path.name} is read from its sheet “{reading.key}”.")
+        else:
+            reading = _likeliest(start(*separation) for separation in delimited.separations(path, max_rows).items())
+        if not any(map(any, reading.head)):
+            raise EmptyFile(f"{path.name} is empty.")
+        _check_header(path.name, reading, names)
         # The garbage collector soon stops visiting tuples of text, which halves the time for a long file.
-        body = heads[key][at + 1 :] + list(map(tuple, islice(readings[key], MAX_ROWS + 2)))
+        body = reading.head[reading.header_at + 1 :] + list(map(tuple, reading.rest))
     except csv.Error as error:
         raise Refusal(f'{path.name} has a cell that is far too long. Look for a quote (") left open.') from error
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise Refusal(f"{path.name} cannot be read as a table: {error}.") from error
-    if len(body) > MAX_ROWS + 1:
-        raise Refusal(f"{path.name} has more than the limit of {MAX_ROWS:,} rows.")
-    if path.suffix.lower() not in WORKBOOKS and (not body or body[-1]):
-        raise Refusal(f'{path.name}, row {at + 1 + len(body)}: a quote (") opens here and is never closed.')
-    sheet = _frame(path.name, heads[key][at], body, first_row=at + 2)
-    sheet.attrs.update(file=path.name, semicolons=key == ";")
-    return sheet
-
-
-def header_name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").lower().split())
-
-
-def refusal(sheet: pd.DataFrame, row: int, cause: str) -> Refusal:
-    return Refusal(f"{sheet.attrs['file']}, row {row}: {cause}")
+    header_row = reading.header_at + 1
+    if not is_workbook and (not body or body[-1]):
+        raise Refusal(f'{path.name}, row {header_row + len(body)}: a quote (") opens here and is never closed.')
+    frame = _frame(path.name, reading.head[reading.header_at], body, header_row + 1, max_rows)
+    frame.attrs.update(semicolons=not is_workbook and reading.key == ";", notes=notes)
+    return frame
 
 
 def require(sheet: pd.DataFrame, *names: str) -> str:
@@ -75,112 +114,155 @@ def require(sheet: pd.DataFrame, *names: str) -> str:
         if name in sheet:
             return name
     wanted = " or ".join(f"“{name}”" for name in names)
-    raise Refusal(f"{sheet.attrs['file']} has no column {wanted}. Its columns are: {', '.join(sheet)}.")
+    raise Refusal(
+        " ".join([f"{sheet.attrs['file']} has no column {wanted}.", its_columns(sheet), *sheet.attrs["notes"]])
+    )
 
 
-def numbers(sheet: pd.DataFrame, column: str, cells: pd.Series | None = None) -> pd.Series:
-    """A column as floats, with NaN for a missing value. `cells` stands in for its text, say without units."""
-    text = sheet[column] if cells is None else cells
-    text = text[~text.str.lower().isin(NO_NUMBER)]
-    if text.str.contains(r"[^\d.]").any() or sheet.attrs["semicolons"]:
-        text = _with_decimal_points(sheet, column, text)
-    valid = text.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-    # Python's own conversion is correctly rounded, so a value that Pairlab wrote reads back the same.
-    values = text.where(valid).astype(object).astype(float)
-    if (bad := ~np.isfinite(values)).any():
-        row = bad.idxmax()
-        raise refusal(sheet, row, f"the {column} “{sheet.at[row, column]}” is not a number.")
-    return values.reindex(sheet.index)
+def its_columns(sheet: pd.DataFrame) -> str:
+    return f"Its columns are: {', '.join(sheet)}."
 
 
-def _with_decimal_points(sheet: pd.DataFrame, column: str, text: pd.Series) -> pd.Series:
-    text = text.str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}(\D|$))", "", regex=True)
-    marked = text[text.str.contains("[.,]")]
-    either = marked.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-    marks = set(marked[~either].str.extract(r"([.,])[^.,]*$")[0])
-    if either.any() and not marks:
-        usual, other = ",." if sheet.attrs["semicolons"] else ".,"
-        odd = marked[marked.str.contains(other, regex=False)]
-        # Beside semicolons, 27.345 is a decimal unless whole hundreds suggest that it counts thousands.
-        if len(odd) and (usual == "." or text.str.fullmatch(r"\d{3}").any()):
-            row = odd.index[0]
-            cause = f"“{other}” in the {column} “{odd[row]}” could mark decimals or thousands."
-            raise refusal(sheet, row, f"{cause} Save the column with “{usual}” for decimals and no thousands mark.")
-    if len(marks) == 1:
-        thousands, decimal = (r"\.", ",") if marks == {","} else (",", r"\.")
-        grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({decimal}\d*)?")
-        text = text.mask(grouped, text[grouped].str.replace(thousands, "", regex=True))
-    return text.str.replace(",", ".")
+def _start_reading(file: str, key: str, rows: Iterator[Sequence[str]], names: set[str], fits: Fits) -> Reading:
+    head: list[Sequence[str]] = []
+    likenesses = []
+    for row in islice(rows, limits.HEADER_WITHIN):
+        if len(row) > limits.MAX_COLUMNS:
+            raise Refusal(f"{file} has more than the limit of {limits.MAX_COLUMNS:,} columns.")
+        cells = {header_name(cell) for cell in row} - {""}
+        words = sum(cell[0].isalpha() for cell in cells)
+        head.append(row)
+        likenesses.append((fits(cells), len(cells & names), words) if cells else (False, -1, 0))
+    best = max(likenesses, default=(False, -1, 0))
+    return Reading(key, head, rows, likenesses.index(best) if head else 0, best)
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise Refusal(f"{path.name} holds more than the limit of {MAX_BYTES >> 20} MB for a table.")
+def _likeliest(readings: Iterable[Reading]) -> Reading:
+    return max(readings, key=lambda reading: reading.likeness)
 
 
-def _separations(path: Path) -> dict[str, Rows]:
-    text = decode(path.read_bytes())
-    if "\0" in text:
-        raise Refusal(f"{path.name} is not text. Save it as CSV, TSV or XLSX.")
-    # Pairlab's exports put an apostrophe before text that a spreadsheet would run as a formula.
-    text = re.sub(r"""'(?<![^,;\t\n"]')(?='*[=+\-@\t\r])""", "", text)
-    lines = io.StringIO(text, newline=None).readlines()
-    # An open quote swallows this empty last row along with the rest of the file, which shows it up.
-    lines.append("\n")
-    return {mark: csv.reader(lines, delimiter=mark, skipinitialspace=True) for mark in ",;\t|"}
+def _choose_worksheet(
+    file: str, readings: list[Reading], hidden: set[str], wanted: str, may_be_anothers: bool
+) -> Reading:
+    """The sheet that was named, or the only visible one that fits. A hidden sheet is read only by its name."""
+
+    def names_of(some: list[Reading]) -> str:
+        return listed([f"“{reading.key}”" for reading in some])
+
+    if not readings:
+        raise EmptyFile(f"{file} is empty.")
+    for reading in readings:
+        if wanted and header_name(reading.key) == header_name(wanted) and (reading.fits or not may_be_anothers):
+            return reading
+    if wanted and not may_be_anothers and len(readings) > 1:
+        raise NeedsOption(f"{file} has no sheet “{wanted}”. Its sheets are {names_of(readings)}.", SHEET_ADVICE)
+    visible = [reading for reading in readings if reading.key not in hidden] or readings
+    fitting = [reading for reading in readings if reading.fits and reading.has_rows]
+    shown = [reading for reading in fitting if reading in visible]
+    if len(shown) > 1:
+        raise NeedsOption(f"{file} has several sheets that could be meant: {names_of(shown)}.", SHEET_ADVICE)
+    if fitting and not shown:
+        raise NeedsOption(f"{file} has the columns needed only on a hidden sheet: {names_of(fitting)}.", SHEET_ADVICE)
+    return _likeliest(shown or visible)
 
 
-def _worksheets(path: Path) -> dict[str, Rows]:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
-            for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):
-                _check_area(path, archive.read(name))
-    with CalamineWorkbook.from_path(path) as book:
-        pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
-    grids = {page.name: page.to_python(skip_empty_area=False) for page in pages}
-    return {name: ([_cell_text(cell) for cell in row] for row in grid) for name, grid in grids.items()}
+def _check_header(file: str, reading: Reading, names: set[str]) -> None:
+    """Name the cause where the wanted columns are missing because of the file's layout."""
+    if reading.fits:
+        return
+    rows = [[cell.strip() for cell in row] for row in reading.head if any(row)]
+    spaced = all(len(row) == 1 and " " in row[0] for row in rows[-2:])
+    words = [row[0].split() if spaced else row for row in rows]
+    causes = []
+    if not names & {header_name(row[0]) for row in words if row} and _begins_with_data(words):
+        causes.append(
+            f"{file} has no row of column names: it begins with “{', '.join(rows[0])[:100]}”. "
+            "Add a first row that names each column."
+        )
+    if spaced:
+        causes.append(f"Spaces do not separate cells, so {file} has one column. Save it with commas or tabs.")
+    if causes:
+        raise Refusal(" ".join(causes))
 
 
-def _check_area(path: Path, worksheet: bytes) -> None:
-    """Calamine allocates every cell up to the farthest one filled, and aborts the process if it cannot."""
-    columns, last_row = {"A"}, 0
-    for cell in re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', worksheet):
-        columns.add(cell[1].decode())
-        last_row = max(last_row, int(cell[2]))
-    last = max(columns, key=lambda letters: (len(letters), letters))
-    width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(last)))
-    if width * last_row > MAX_CELLS:
-        raise Refusal(f"{path.name} reaches to cell {last}{last_row}, past the limit of {MAX_CELLS:,} cells.")
+def _begins_with_data(rows: list[list[str]]) -> bool:
+    """Whether the first row names a photo, or differs from the second in little but its digits."""
+    first, second = [*rows, []][:2]
+    alike = [
+        above
+        for above, below in zip(first, second, strict=False)
+        if re.search(r"\d", above) and re.sub(r"[\d.,-]+", "0", above) == re.sub(r"[\d.,-]+", "0", below)
+    ]
+    return any(map(PHOTO_SUFFIX.search, first)) or len(alike) >= len(first) / 2 > 0
 
 
-def _cell_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+def _records(path: Path) -> pd.DataFrame:
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise Refusal(f"{path.name} holds more than the limit of {MAX_JSON_BYTES >> 20} MB for JSON. Save it as CSV.")
+    try:
+        records = json.loads(decode(path.read_bytes()))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"{path.name} cannot be read as JSON: {error}.") from error
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise Refusal(f"{path.name} should hold a list of rows, as jsPsych saves them.")
+    return pd.DataFrame(records)
 
 
-def _likeness(row: Sequence[str], names: set[str]) -> tuple[int, int]:
-    """How like a header a row is: by expected names, then by distinct cells that are not numbers."""
-    cells = {header_name(cell) for cell in row} - {""}
-    return len(cells & names), sum(cell[0].isalpha() for cell in cells)
+def _from_frame(source: pd.DataFrame, file: str, max_rows: int, first_row: int = 0) -> pd.DataFrame:
+    """A data frame's cells become the text that a file of it would hold, so that both are read alike."""
+    if len(source) > max_rows:
+        raise limits.too_many_rows(file, max_rows)
+    if levels := [name for name in source.index.names if name is not None and name not in source]:
+        source = source.reset_index(levels)
+    names = _column_names(file, [str(name) for name in source.columns], "")
+    cells = {name: _texts(source.iloc[:, at]) for at, name in names.items()}
+    frame = pd.DataFrame(cells, index=np.arange(len(source)) + first_row, dtype=str)
+    frame.attrs.update(file=file, semicolons=False, notes=[])
+    return _without_spare_rows(frame, "")
 
 
-def _frame(file: str, header: Sequence[str], body: list[Sequence[str]], first_row: int) -> pd.DataFrame:
-    names = [header_name(cell) for cell in header]
-    kept = [at for at, name in enumerate(names) if name and not name.startswith("unnamed: ")]
-    columns = [names[at] for at in kept]
-    if not columns:
-        raise Refusal(f"{file} has no row of column names.")
-    if twice := [name for name in columns if columns.count(name) > 1]:
-        raise Refusal(f"{file}, row {first_row - 1}: two columns are named “{twice[0]}”.")
+def _texts(column: pd.Series) -> list[str]:
+    # Widened to 64 bits, 24.1 would become 24.100000381.
+    cells = column.astype(str) if column.dtype == np.float32 else column.astype(object)
+    return [workbooks.cell_text(cell).strip() for cell in cells.where(column.notna(), "").tolist()]
+
+
+def _column_names(file: str, header: Sequence[str], place: str) -> dict[int, str]:
+    """By position, for the columns that have a name."""
+    names: dict[str, int] = {}
+    for at, name in enumerate(map(header_name, header)):
+        if name in names:
+            raise Refusal(f"{file}{place}: two columns are named “{name}”.")
+        if name and not name.startswith("unnamed: "):
+            names[name] = at
+    if not names:
+        raise EmptyFile(f"{file} has no row of column names.")
+    return {at: name for name, at in names.items()}
+
+
+def _frame(file: str, header: Sequence[str], body: list[Sequence[str]], first_row: int, max_rows: int) -> pd.DataFrame:
+    names = _column_names(file, header, f", row {first_row - 1}")
     for number, row in enumerate(body, first_row):
-        if len(row) > len(names) and "".join(row[len(names) :]).strip():
+        if len(row) > len(header) and "".join(row[len(header) :]).strip():
             raise Refusal(
-                f"{file}, row {number}: it has {len(row)} cells under {len(names)} column names. "
+                f"{file}, row {number}: it has {len(row)} cells under {len(header)} column names. "
                 "Look for a decimal comma or another separator that is not in quotes."
             )
-    cells = {names[at]: [row[at].strip() if at < len(row) else "" for row in body] for at in kept}
-    sheet = pd.DataFrame(cells, index=np.arange(len(body)) + first_row, dtype=str)
-    # Tables pasted one after another repeat their header.
-    spare = sheet[sheet[columns[0]].isin(["", header[kept[0]].strip(), f"\ufeff{header[kept[0]].strip()}"])]
-    labels = spare.map(header_name)
-    return sheet.drop(spare.index[(labels == "").all(axis=1) | (labels == columns).all(axis=1)])
+    filled = np.flatnonzero(list(map(any, body)))
+    body = list(filter(any, body))
+    cells = {name: [row[at].strip() if at < len(row) else "" for row in body] for at, name in names.items()}
+    frame = _without_spare_rows(pd.DataFrame(cells, index=filled + first_row, dtype=str), header[min(names)].strip())
+    if len(frame) > max_rows:
+        raise limits.too_many_rows(file, max_rows)
+    frame.attrs["file"] = file
+    return frame
+
+
+def _without_spare_rows(frame: pd.DataFrame, first_heading: str) -> pd.DataFrame:
+    """Drop blank rows, and the header where tables pasted one after another repeat it."""
+    first = frame.iloc[:, 0]
+    blank = frame[first == ""]
+    spare = blank.index[(blank == "").all(axis=1)]
+    if first_heading and len(headings := frame[first.isin([first_heading, f"\ufeff{first_heading}"])]):
+        spare = spare.append(headings.index[(headings.map(header_name) == list(frame)).all(axis=1)])
+    return frame.drop(spare) if len(spare) else frame

@@ -1,12 +1,13 @@
 """BMI from heights and weights, in whatever units they were recorded."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
-from studies.datasets.sheets import NO_NUMBER, numbers, refusal
+from studies.datasets.cells import NO_NUMBER, numbers
+from studies.datasets.faults import refusal
 from studies.errors import Refusal
 
 SPELLINGS = {
@@ -19,6 +20,7 @@ SPELLINGS = {
     "st": r"st|stones?",
 }
 METRIC = {"m", "cm", "kg"}
+TRAIT_UNITS = {"bmi": r"kg ?/ ?m\^?[2²]|kg[ ·*]m\^?(?:-2|⁻²)", "age": r"years?(?: old)?|yrs?|y|yo"}
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Measure:
     units: dict[str, float]  # Metres or kilograms in each.
     compound: tuple[str, str, int]  # As in 5' 11": the large unit, the small one, and how many make one.
 
-    def columns(self, sheet: pd.DataFrame) -> list[str]:
+    def columns(self, header: Iterable[str]) -> list[str]:
         """Those named for this measure, such as `height`, `Height (cm)` or `height_in`."""
         units = "|".join(SPELLINGS[unit] for unit in self.units)
-        return [name for name in sheet if re.fullmatch(rf"{self.name}(?:[\W_]*(?:in )?(?:{units}))?\W*", name)]
+        return [name for name in header if re.fullmatch(rf"{self.name}(?:[\W_]*(?:in )?(?:{units}))?\W*", name)]
 
     def unit_of(self, column: str) -> str:
         for unit in self.units:
@@ -38,7 +40,7 @@ class Measure:
                 return unit
         return ""
 
-    def read(self, sheet: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series]:
+    def read(self, sheet: pd.DataFrame, column: str, faults: dict[int, str]) -> tuple[pd.Series, pd.Series]:
         """Amounts whose cell states its unit, converted, and bare amounts as they stand."""
         text = sheet[column].str.lower()
         text = text.mask(text.isin(NO_NUMBER), "")
@@ -47,16 +49,15 @@ class Measure:
             rf"^(\d+) ?(?:{SPELLINGS[large]}|-)\.?,? ?(\d+(?:[.,]\d+)?) ?(?:{SPELLINGS[small]})?\.?$"
         )
         rest = numbers(sheet, column, parts[1].fillna(""))
-        if (over := rest >= ratio).any():
-            row = over.idxmax()
-            raise refusal(sheet, row, f"the {column} “{text[row]}” has {ratio} {small} or more after its {large}.")
+        for row in sheet.index[rest >= ratio]:
+            faults.setdefault(row, f"the {column} “{text[row]}” has {ratio} {small} or more after its {large}")
         stated = (parts[0].astype(float) * ratio + rest) * self.units[small]
         text = text.mask(stated.notna(), "")
         scale = pd.Series(float("nan"), index=text.index)
         for unit, size in self.units.items():
             bare = text.str.replace(rf"(?<=\d) ?(?:{SPELLINGS[unit]})\.?$", "", regex=True)
             scale, text = scale.mask(bare != text, size), bare
-        amounts = numbers(sheet, column, text)
+        amounts = numbers(sheet, column, text, faults)
         return stated.fillna(amounts * scale), amounts.where(scale.isna())
 
 
@@ -64,15 +65,33 @@ HEIGHT = Measure("height", {"m": 1, "cm": 0.01, "in": 0.0254, "ft": 0.3048}, ("f
 WEIGHT = Measure("weight", {"kg": 1, "lb": 0.45359237, "st": 6.35029318}, ("st", "lb", 14))
 
 
+def is_unit(cell: str) -> bool:
+    units = "|".join([*SPELLINGS.values(), *TRAIT_UNITS.values()])
+    return bool(re.fullmatch(rf"(?:in )?(?:{units})|[(\[].+[)\]]", cell))
+
+
+def without_own_unit(cells: pd.Series, trait: str) -> pd.Series:
+    """“24 years” is an age of 24."""
+    if trait not in TRAIT_UNITS:
+        return cells
+    return cells.str.replace(rf"(?<=\d) ?(?:{TRAIT_UNITS[trait]})\.?$", "", regex=True, case=False)
+
+
 def metres_and_kilograms(
-    sheet: pd.DataFrame, height: str, weight: str, height_unit: str, weight_unit: str, notes: list[str]
+    sheet: pd.DataFrame,
+    height: str,
+    weight: str,
+    height_unit: str,
+    weight_unit: str,
+    notes: list[str],
+    faults: dict[int, str],
 ) -> tuple[pd.Series, pd.Series]:
     """A unit that nothing states is taken only where no other fits, and `notes` says so."""
 
     def convert(measure: Measure, column: str, unit: str, fits: Callable[[pd.Series], str]) -> tuple[pd.Series, str]:
         if unit and unit not in measure.units:
-            raise Refusal(f"{measure.name}_unit is “{unit}”, but should be one of {', '.join(measure.units)}.")
-        stated, bare = measure.read(sheet, column)
+            raise Refusal(f"The {measure.name} unit is “{unit}”, but should be one of {', '.join(measure.units)}.")
+        stated, bare = measure.read(sheet, column, faults)
         if bare.isna().all():
             notes.append(f"Each “{column}” is in the unit written beside it.")
             return stated, ""

@@ -62,7 +62,7 @@ def read(dataset: Dataset, progress: Progress) -> None:
             except Refusal as cause:
                 raise Refusal(f"{name} {cause}.") from cause
             dataset.upload |= {"table": name, "columns": []}
-            dataset.upload["columns"] = list(open_table(path, dataset.trait, options)[0])
+            dataset.upload["columns"] = list(open_table(path, dataset.trait, options))
         finally:
             dataset.save(update_fields=["upload"])
         fill(dataset, path, sources[-1], progress, skip_bad_photos=True, **options)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studies.datasets import sheets
+from studies.datasets import limits
 from studies.datasets.sheets import numbers, read_sheet
 from studies.datasets.table import read_table
 from studies.errors import Refusal
@@ -161,14 +161,14 @@ def test_broken_files_are_refused_with_their_cause(tmp_path, name, content, mess
 
 
 def test_limits_refuse_long_tables_and_inflating_workbooks(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_ROWS", 3)
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
     (tmp_path / "t.csv").write_text(text_of([HEADER, *ROWS[:3]]), "utf-8")
     assert len(read_sheet(tmp_path / "t.csv", HEADER)) == 3
     (tmp_path / "t.csv").write_text(text_of([HEADER, *ROWS]), "utf-8")
     with pytest.raises(Refusal, match="limit of 3 rows"):
         read_sheet(tmp_path / "t.csv", HEADER)
 
-    monkeypatch.setattr(sheets, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(limits, "MAX_BYTES", 2**20)
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 2**21)
     with pytest.raises(Refusal, match="limit of 1 MB"):
