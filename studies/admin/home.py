@@ -50,7 +50,7 @@ def next_step(study: Study) -> tuple[str, str]:
 def index(request: HttpRequest) -> HttpResponseBase:
     search = request.GET.get("q", "").replace("\0", "").strip()
     found = studies_of(request.user).filter(name__icontains=search).order_by("-pk")
-    leaving = Job.objects.filter(kind=Job.Kind.DELETE, state__in=queue.OPEN, study__isnull=False).values("study")
+    leaving = Job.objects.filter(kind=Job.Kind.DELETE, state=Job.State.OPEN, study__isnull=False).values("study")
     studies = Paginator(found.exclude(pk__in=leaving), 50).get_page(request.GET.get("page"))
     rows = [
         (study, step, reverse(f"admin:{name}", args=[study.pk]))

@@ -6,7 +6,7 @@ from studies.datasets.summary import summarise
 from studies.datasets.table import Table
 from studies.models import Dataset
 
-OF_THE_IMPORT = ("file", "columns", "unkept_columns", "notes")
+OF_THE_IMPORT = ("file", "columns", "unkept_columns", "default_group", "notes")
 
 
 def refresh_summary(dataset: Dataset) -> None:

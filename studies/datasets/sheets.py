@@ -114,9 +114,8 @@ def require(sheet: pd.DataFrame, *names: str) -> str:
         if name in sheet:
             return name
     wanted = " or ".join(f"“{name}”" for name in names)
-    raise Refusal(
-        " ".join([f"{sheet.attrs['file']} has no column {wanted}.", its_columns(sheet), *sheet.attrs["notes"]])
-    )
+    cause = f"{sheet.attrs['file']} has no column {wanted}. {its_columns(sheet)}"
+    raise Refusal(" ".join([cause, *sheet.attrs["notes"]]))
 
 
 def its_columns(sheet: pd.DataFrame) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from studies.datasets.table import Table
+from studies.datasets.table import Table, default_group
 
 BARS = 24
 MAX_LABELS_SHOWN = 12
@@ -28,7 +28,7 @@ def summarise(table: Table, groups: pd.DataFrame) -> dict[str, Any]:
             "bars": bars,
         }
 
-    shown = sorted(groups.columns[groups.nunique() <= MAX_LABELS_SHOWN], key=lambda name: name != "gender")
+    shown = sorted(groups.columns[groups.nunique() <= MAX_LABELS_SHOWN], key=lambda name: name not in ("gender", "sex"))
     sides = rows.groupby("person")["split"].nunique()
     return {
         "file": table.file,
@@ -40,6 +40,7 @@ def summarise(table: Table, groups: pd.DataFrame) -> dict[str, Any]:
         "left_out": len(table.left_out),
         "columns": list(table.columns.items()),
         "unkept_columns": [name for name in table.groups if name not in groups],
+        "default_group": default_group(groups.columns, table.columns),
         "notes": table.notes,
         "overall": spread("everyone", rows["value"]),
         "spreads": [

@@ -47,6 +47,11 @@ class Dataset(models.Model):
         super().save(*args, **kwargs)
 
     @property
+    def default_group(self) -> str:
+        """The column behind a study's categories unless it chooses one, or "" where there is none."""
+        return "gender" if "gender" in self.group_columns else self.summary.get("default_group", "")
+
+    @property
     def trait_label(self) -> str:
         return "BMI" if self.trait == "bmi" else self.trait
 

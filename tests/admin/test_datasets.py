@@ -107,7 +107,7 @@ def test_an_upload_that_nobody_saves_is_dropped(upload, settings):
     dataset, kept = upload({"t.csv": TABLE, **PHOTOS}), make_dataset(pictures=None)
     long_ago = timezone.now() - timedelta(days=8)
     Dataset.objects.update(created_at=long_ago)
-    dataset.jobs.update(alive_at=long_ago)
+    dataset.jobs.update(free_at=long_ago)
     queue.resume_stale()
     work()
     assert (Dataset.objects.get(), stored_files(settings)) == (kept, [])
@@ -143,6 +143,6 @@ def test_the_face_crop_is_offered_where_the_face_is_small(upload, owner, shared_
 
 def test_an_import_run_twice_gives_the_same_dataset(upload):
     dataset = upload({"t.csv": TABLE, **PHOTOS})
-    dataset.jobs.update(state="waiting")
+    dataset.jobs.update(state="open")
     work()
     assert (dataset.jobs.get().error, dataset.photos.count(), dataset.left_out.count()) == ("", 2, 2)
