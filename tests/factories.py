@@ -72,8 +72,9 @@ def complete(task, *, correct=True, stop_after=None, ms=1500):
     """Consent if need be and answer. Unless stopped early, finish and return the hand-off."""
     if task.sitting.get("state") != "started":
         task.consent()
-    shown = task.shown()
+    shown, choices = task.shown(), []
     for position in task.unanswered()[:stop_after]:
         (_, left), (_, right) = shown[position]
-        task.answer(position, "left" if (left > right) == correct else "right", ms)
+        choices.append((position, "left" if (left > right) == correct else "right", ms))
+    task.answer_all(choices)
     return task.finish() if stop_after is None else None

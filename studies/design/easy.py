@@ -12,6 +12,16 @@ ENOUGH_TRAINING_PEOPLE = 50  # fewer may not reach the ends of the trait's range
 OUTLIER_SHARE = 0.01  # the most extreme values of a large table are the likeliest typing errors
 
 
+def practice_and_catch_pairs(items: pd.DataFrame, practice: int, catch: int, seed: int) -> pd.DataFrame:
+    """The practice pairs and then the catch pairs. Nobody is in both, or the feedback would give the catches away."""
+    chosen = []
+    for count in filter(None, (catch, practice)):  # Catch pairs have to be the easier, so they choose first.
+        chosen.append(easy_pairs(items, count, seed))
+        taken = items.loc[items["item"].isin(chosen[-1].stack()), "person"]
+        items = items[~items["person"].isin(taken)]
+    return pd.concat(chosen[::-1], ignore_index=True)
+
+
 def easy_pairs(items: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
     """Return `count` distinct pairs (item_a, item_b) from the two ends of the range.
 

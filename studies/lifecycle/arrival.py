@@ -1,127 +1,192 @@
-"""A participant's way in and out: the route says who they are, and participation seats them."""
+"""A participant's way in and out: the route says who they are, and participation seats them.
 
-from dataclasses import asdict, dataclass
+Each step replies with the person's whole visit.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from studies import recruiting
-from studies.models import Recruitment, Sitting, Study
-from studies.participation import answers, seats, sittings, stimuli, tokens
+from studies.errors import Refusal
+from studies.lifecycle import visits
+from studies.lifecycle.visits import Json, Person
+from studies.models import Answer, Recruitment, Sitting, Study, Trial
+from studies.participation import motion, sittings, standing, texts, timing, visitors
 from studies.participation.errors import TaskRefusal
-from studies.participation.texts import consent_of
+from studies.participation.quality import FAILED_MOTION
+from studies.participation.tokens import Entry, Ticket
 
-# People whom a marketplace has already let in may finish for this long after the study closes.
-CLOSING_GRACE = timedelta(hours=3)
+State = Sitting.State
+SWEPT_AFTER_CLOSING = timedelta(days=1)
 
-TaskState = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Welcome:
-    """What the task page starts from: a consent to give, a sitting to resume, or both after a finished block."""
-
-    entry: str | None = None
-    sitting: TaskState | None = None
+preview = visits.preview
 
 
-def welcome(study: Study, recruitment: Recruitment, visitor: recruiting.Visitor) -> Welcome:
-    earlier = sittings.history(study, visitor.worker_id)
-    last = earlier[-1] if earlier else None
-    if last and (last.place_id == visitor.place_id or recruiting.reclaim(last, visitor)):
-        if last.state == Sitting.State.STARTED:
-            _check_open(study, under_way=True)
-            seats.renew(last.pk)
-        # On a marketplace, another block needs another paid place.
-        again = not visitor.place_id and study.state == Study.State.COLLECTING
-        more = again and sittings.may_take_another(study, earlier)
-        return Welcome(_entry(study, recruitment, visitor, len(earlier)) if more else None, resume(last))
-    _check_open(study, under_way=visitor.confirmed)
-    sittings.check_limit(study, earlier)
-    return Welcome(_entry(study, recruitment, visitor, len(earlier)))
+def welcome(study: Study, recruitment: Recruitment, visitor: recruiting.Visitor) -> Json:
+    entry = Entry(
+        study_key=study.key,
+        recruitment_id=recruitment.pk,
+        route=recruitment.route,
+        worker_id=visitor.worker_id or visitors.new_worker_id(),
+        place_id=visitor.place_id,
+        arrival=visitor.arrival,
+        confirmed=visitor.confirmed,
+        anonymous=visitor.anonymous,
+        consent_version=texts.consent_of(study, recruitment).version,
+    )
+    person = Person(study, recruitment, entry)
+    history = person.history() if visitor.worker_id else []
+    if history and history[-1].place_id != visitor.place_id:
+        recruiting.reclaim(history[-1], visitor)
+    visit = _Both(_resume(person, history))
+    visit.visit = dict(visit)
+    return visit
 
 
-def consent(entry: tokens.Entry, *, address: str, device: object) -> TaskState:
+class _Both(dict):
+    """Serves the task view both as the visit and through vars(), until that view takes the visit itself."""
+
+    visit: Json
+
+
+def revisit(entry: Entry, code: object = None) -> Json:
+    """The visit as it now stands. On an open link, a return code says whose."""
+    if code is not None:
+        if not entry.anonymous or not (worker_id := visitors.worker_id_of(code)):
+            raise TaskRefusal(_("That is not a code from this study. Check it and try again."), 400, "code")
+        entry = replace(entry, worker_id=worker_id)
+    person = _person(entry)
+    return _resume(person, person.history())
+
+
+def consent(entry: Entry, *, address: str, device: object, px: object, signs: list[str]) -> Json:
     """Seat the participant. The same consent sent twice, or from two tabs, gives the same sitting."""
-    recruitment = Recruitment.objects.select_related("study").filter(pk=entry.recruitment_id).first()
-    if recruitment is None:
-        raise TaskRefusal("This study no longer exists.", 410)
-    study = recruitment.study
+    person = _person(entry)
+    study, network = person.study, visitors.scrambled(person.study, visitors.network_of(address))
     with transaction.atomic():
         participant_id = sittings.lock_participant(study, entry.worker_id)
-        earlier = sittings.history(study, entry.worker_id)
-        if len(earlier) > entry.earlier_sittings:
-            return resume(earlier[entry.earlier_sittings])
-        _check_open(study, under_way=entry.confirmed)
-        recruiting.admit(recruitment)
-        sitting = sittings.start(study, participant_id, earlier, entry, address=address, device=device)
-    return _under_way(study.pk, sitting.seat_id, sitting.pk, answered=[], practise=not earlier)
+        history = list(sittings.of_participant(participant_id))
+        if len(history) <= entry.earlier_sittings:
+            visits.check_open(study, under_way=entry.confirmed)
+            _check_screen(study, device, px)
+            _admit(person.recruitment, network)
+            sitting = sittings.start(study, participant_id, history, entry, network=network, device=device, signs=signs)
+            history.append(sitting)
+    return visits.describe(person, history)
 
 
-def resume(sitting: Sitting) -> TaskState:
-    if sitting.state != Sitting.State.STARTED:
-        return _ended(sitting, sittings.ticket_for(sitting.seat_id, sitting.pk)[0])
-    answered = answers.answered_positions(sitting.pk)
-    first = not Sitting.objects.filter(participant_id=sitting.participant_id, pk__lt=sitting.pk).exists()
-    return _under_way(sitting.study_id, sitting.seat_id, sitting.pk, answered, practise=first and not answered)
+def decline(entry: Entry) -> Json:
+    person = _person(entry)
+    sittings.decline(person.study, entry)
+    return visits.describe(person, person.history())
 
 
 @transaction.atomic
-def finish(ticket: tokens.Ticket) -> TaskState:
+def readmit(ticket: Ticket) -> None:
+    """Give a lapsed sitting a paid place again, if the budget has one."""
     sitting = sittings.lock(ticket)
-    sittings.finish(sitting.study, sitting)
-    return _ended(sitting, ticket)
+    if sitting.state == State.LAPSED:
+        recruiting.admit(sitting.recruitment)
+        sitting.move(State.STARTED, active_at=timezone.now())
 
 
-@transaction.atomic
-def withdraw(ticket: tokens.Ticket) -> TaskState:
-    return _ended(sittings.withdraw(sittings.lock(ticket)), ticket)
+def dots(ticket: Ticket) -> list[bytes]:
+    used = Sitting.objects.filter(pk=ticket.sitting_id or 0, secret=ticket.secret).values_list("motion_tries")
+    return motion.clips(ticket.secret, motion.TRIES - next((tries for (tries,) in used), 0))
 
 
-def preview(study: Study) -> TaskState:
-    """The first seat as a researcher tries it: no sitting, so nothing can be stored."""
-    seat = study.seats.first()
-    if seat is None:
-        raise TaskRefusal("Build the pairs first, and then preview the task.")
-    return _under_way(study.pk, seat.pk, None, answered=[], practise=True)
+def finish(entry: Entry, ticket: Ticket, motion_try: tuple[object, object] | None = None) -> Json:
+    """Mark any try at the motion check, and settle the sitting once the check is over."""
+    person = _person(entry)
+    study = person.study
+    if ticket.study_key != study.key:
+        raise TaskRefusal(_("This request is not valid. Open the study's link again."), 403, "invalid")
+    with transaction.atomic():
+        sitting = sittings.lock(ticket)
+        sitting.study = study
+        if sitting.recruitment_id == person.recruitment.pk:
+            sitting.recruitment = person.recruitment
+        if motion_try and visits.owes_motion_check(study, sitting):
+            motion.record(study, sitting, *motion_try)
+            if sitting.finished_at and sitting.motion == Sitting.Motion.PASSED:
+                standing.lift(sitting, FAILED_MOTION, pending=False)
+        if not visits.owes_motion_check(study, sitting):
+            _settle(sitting)
+    only_sitting = study.blocks_per_person == 1
+    return visits.describe(person, [sitting] if only_sitting else person.history())
 
 
-def _check_open(study: Study, *, under_way: bool) -> None:
-    if not study.launched:
-        raise TaskRefusal("This study has not opened yet.")
-    if study.state == Study.State.PAUSED and not under_way:
-        raise TaskRefusal("This study is paused. Please try again later.")
-    if study.closed_at and not (under_way and timezone.now() < study.closed_at + CLOSING_GRACE):
-        raise TaskRefusal("This study has finished. Thank you for your interest.", 410)
+def about(entry: Entry, replies: object) -> Json:
+    person = _person(entry)
+    sittings.describe(person.study, entry.worker_id, replies)
+    return visits.describe(person, person.history())
 
 
-def _entry(study: Study, recruitment: Recruitment, visitor: recruiting.Visitor, earlier: int) -> str:
-    who = visitor.worker_id, visitor.place_id, visitor.arrival, visitor.confirmed
-    return tokens.sign(tokens.Entry(recruitment.pk, *who, consent_of(study, recruitment).version, earlier))
+def withdraw(entry: Entry) -> Json:
+    person = _person(entry)
+    standing.withdraw(person.study, entry.worker_id)
+    return visits.describe(person, person.history())
 
 
-def _under_way(
-    study_id: int, seat_id: int, sitting_id: int | None, answered: list[int], *, practise: bool
-) -> TaskState:
-    ticket, void = sittings.ticket_for(seat_id, sitting_id)
-    return {
-        "state": "started",
-        "id": sitting_id,
-        "token": tokens.sign(ticket),
-        "trials": ticket.trials,
-        "answered": answered,
-        "void": void,
-        "practice": stimuli.practice_answers(study_id) if practise else [],
-    }
+def sweep() -> None:
+    """Settle those who answered every pair but whose last request never came, and forget what is no longer needed."""
+    answered = Answer.objects.filter(sitting=OuterRef(OuterRef("pk")), trial=OuterRef("pk"))
+    unanswered = Trial.objects.filter(~Exists(answered), seat=OuterRef("seat"), void=False)
+    recent = Q(study__closed_at=None) | Q(study__closed_at__gt=timezone.now() - SWEPT_AFTER_CLOSING)
+    complete = Sitting.objects.filter(recent, ~Exists(unanswered), state=State.STARTED)
+    for sitting in complete.select_related("study"):
+        last_answer_ms = sitting.answers.aggregate(last=Max("received_ms", default=0))["last"]
+        gone = timing.now_ms() - last_answer_ms > sitting.study.lease_minutes * 60_000
+        if gone or not visits.owes_motion_check(sitting.study, sitting):
+            _settle_if_complete(sitting)
+    sittings.forget_addresses()
 
 
-def _ended(sitting: Sitting, ticket: tokens.Ticket) -> TaskState:
-    """Everyone who finished is handed off alike, so the page cannot tell an excluded sitting from another."""
-    return {
-        "state": "withdrawn" if sitting.state == Sitting.State.WITHDRAWN else "finished",
-        "id": sitting.pk,
-        "token": tokens.sign(ticket),
-        "handOff": asdict(recruiting.hand_off(sitting.recruitment, sitting)) if sitting.finished_at else None,
-    }
+def _person(entry: Entry) -> Person:
+    for recruitment in Recruitment.objects.select_related("study").filter(pk=entry.recruitment_id):
+        if (recruitment.study.key, recruitment.route) == (entry.study_key, entry.route):
+            return Person(recruitment.study, recruitment, entry)
+    raise TaskRefusal(_("This page is out of date. Open the study's link again."), 410, "gone")
+
+
+def _resume(person: Person, history: list[Sitting]) -> Json:
+    if history and history[-1].state == State.STARTED and not visits.owes_motion_check(person.study, history[-1]):
+        _settle_if_complete(history[-1])
+    return visits.describe(person, history)
+
+
+def _check_screen(study: Study, device: object, px: object) -> None:
+    with study.speaking():
+        if message := texts.screen_refusal(study, device, px):
+            raise TaskRefusal(message, 409, "screen")
+
+
+def _admit(recruitment: Recruitment, network: str) -> None:
+    """Reserve a paid place, taking one back if need be from a network that sits on several."""
+    try:
+        recruiting.admit(recruitment)
+    except Refusal:
+        for sitting in sittings.crowding(recruitment, network):
+            sittings.lapse(sitting)
+            with suppress(Refusal):
+                return recruiting.admit(recruitment)
+        raise
+
+
+def _settle(sitting: Sitting) -> None:
+    if sitting.state in Sitting.UNFINISHED:
+        standing.finish(sitting.study, sitting, pending=False)
+        if sitting.state == State.EXCLUDED:
+            pass
+
+
+def _settle_if_complete(sitting: Sitting) -> None:
+    with suppress(TaskRefusal), transaction.atomic():
+        sitting.refresh_from_db(from_queryset=Sitting.objects.select_for_update(no_key=True))
+        _settle(sitting)

@@ -1,6 +1,9 @@
 """Turn a study's pairs into seats and trials."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,13 +26,22 @@ PAIR_FIELDS = {
 }  # fmt: skip
 
 
+class Card(NamedTuple):
+    pair_id: int | None
+    kind: str
+    a_is_higher: bool
+
+
+SHAPES = Card(None, Pair.Kind.CATCH.value, True)  # A catch trial with no pair shows a star and a circle.
+
+
 def asked_pairs(study: Study) -> QuerySet[Pair]:
-    """The pairs that want `answers_per_pair` answers each."""
+    """The pairs that want `answers_per_pair` answers each, in every condition."""
     return study.pairs.filter(kind__in=[Pair.Kind.SCORED, *([Pair.Kind.AUDIT] if study.audit_people else [])])
 
 
 def deal_seats(study: Study) -> None:
-    _deal(study, _frame(asked_pairs(study)), seats=study.answers_per_pair, makeup_round=0)
+    _deal(study, _frame(asked_pairs(study)), _conditions(study), seats=study.answers_per_pair, makeup_round=0)
 
 
 def deal_makeup(study: Study) -> None:
@@ -44,42 +56,49 @@ def deal_makeup(study: Study) -> None:
         counted = Answer.objects.filter(
             sitting__study=study, sitting__state=Sitting.State.WON, choice__in=["left", "right"]
         )
-        given = dict(counted.values_list("trial__pair").annotate(Count("id")))
         pairs = _frame(asked_pairs(study))
-        wanting = study.answers_per_pair - pairs["id"].map(given).fillna(0)
-        for layer in range(study.answers_per_pair):
-            if (wanting > layer).any():
-                _deal(study, pairs[wanting > layer], seats=1, makeup_round=next_round)
+        for condition in _conditions(study):
+            given = counted.filter(trial__seat__condition=condition).values_list("trial__pair").annotate(Count("id"))
+            wanting = study.answers_per_pair - pairs["id"].map(dict(given)).fillna(0)
+            for layer in range(study.answers_per_pair):
+                if (wanting > layer).any():
+                    _deal(study, pairs[wanting > layer], [condition], seats=1, makeup_round=next_round)
 
 
 def deal_late(study: Study, pairs: QuerySet[Pair], seats: int) -> None:
     """Deal pairs that joined after launch. Their blocks reuse catch pairs, so they go to newcomers only."""
     if len(frame := _frame(pairs)):
-        _deal(study, frame, seats, makeup_round=max(1, _last_round(study)))
+        _deal(study, frame, _conditions(study), seats, makeup_round=max(1, _last_round(study)))
 
 
 def add_seats(study: Study, before: int) -> None:
     """Follow a rise in `answers_per_pair`. Each block keeps its pairs, so nobody can meet one twice."""
     last_seats = study.seats.filter(makeup_round=0, number=before - 1)
     live = Trial.objects.filter(seat__in=last_seats, void=False)
-    blocks: dict[int, list[tuple[int, bool, str]]] = {}
-    fields = "seat__block", "pair", "a_on_left", "catch_answer"
-    for block, pair, a_on_left, catch_answer in live.order_by("pk").values_list(*fields):
-        blocks.setdefault(block, []).append((pair, a_on_left, catch_answer))
-    made = Seat.objects.bulk_create(
-        Seat(study=study, block=block, number=number, free_at=NEVER_LEASED)
-        for number in range(before, study.answers_per_pair)
-        for block, shown in blocks.items()
-        if not all(catch_answer for *_, catch_answer in shown)
-    )
-    rng, trials = np.random.default_rng([study.seed, 5, study.answers_per_pair]), []
-    for seat in made:
-        mirrored = (seat.number - before) % 2 == 0
-        for position, index in enumerate(rng.permutation(len(blocks[seat.block])).tolist()):
-            pair, a_on_left, answer = blocks[seat.block][index]
+    layouts: dict[tuple[int, int], list[tuple[int | None, bool, str]]] = {}
+    fields = "seat__block", "seat__condition", "pair", "a_on_left", "catch_answer"
+    for block, condition, pair, a_on_left, catch_answer in live.order_by("pk").values_list(*fields):
+        layouts.setdefault((block, condition), []).append((pair, a_on_left, catch_answer))
+    asking = {block for (block, _), shown in layouts.items() if not all(catch_answer for *_, catch_answer in shown)}
+    rng, trials = _generator(study, 5, study.answers_per_pair), []
+    numbers = range(before, study.answers_per_pair)
+    for seat in _make_seats(study, sorted(asking), _conditions(study), numbers, 0, rng):
+        mirrored, shown = (seat.number - before) % 2 == 0, layouts[seat.block, seat.condition]
+        for position, index in enumerate(rng.permutation(len(shown)).tolist()):
+            pair, a_on_left, answer = shown[index]
             trials.append((seat.pk, position, pair, a_on_left != mirrored, OPPOSITE[answer] if mirrored else answer))
     insert_rows(Trial, TRIAL_COLUMNS, trials)
-    deal_late(study, asked_pairs(study).exclude(pk__in=live.values("pair")), study.answers_per_pair - before)
+    dealt = live.exclude(pair=None).values("pair")
+    deal_late(study, asked_pairs(study).exclude(pk__in=dealt), study.answers_per_pair - before)
+
+
+def _conditions(study: Study) -> list[int]:
+    return list(range(len(study.all_conditions)))
+
+
+def _generator(study: Study, *purpose: int) -> np.random.Generator:
+    """Sides, orders and conditions come from the study's secret: the seed is published, and usually 0."""
+    return np.random.default_rng([int(study.secret, 16), *purpose])
 
 
 def _last_round(study: Study) -> int:
@@ -91,37 +110,58 @@ def _frame(pairs: QuerySet[Pair]) -> pd.DataFrame:
     return pd.DataFrame(list(rows), columns=list(PAIR_FIELDS))
 
 
-def _deal(study: Study, pairs: pd.DataFrame, seats: int, makeup_round: int) -> None:
-    first_block = study.seats.aggregate(last=Max("block", default=-1))["last"] + 1
-    rng = np.random.default_rng([study.seed, 4, first_block])
-    dealt = deal_blocks(pairs, study.block_size, study.seed)
-    blocks = [rows for _, rows in sorted(pd.Series(dealt).groupby(dealt).indices.items())]
+def _make_seats(
+    study: Study,
+    blocks: Sequence[int],
+    conditions: list[int],
+    numbers: range,
+    makeup_round: int,
+    rng: np.random.Generator,
+) -> list[Seat]:
+    """Seats are offered in the order in which they are made.
 
-    # Seats are offered in this order, so every pair gets a first answer before any gets a second.
-    made = Seat.objects.bulk_create(
+    So every pair gets a first answer before any gets a second, and each run of newcomers as long as the list of
+    conditions holds each condition once, in random order.
+    """
+    return Seat.objects.bulk_create(
         Seat(
             study=study,
-            block=first_block + block,
+            block=block,
+            condition=condition,
             number=number,
             makeup_round=makeup_round,
             free_at=NEVER_LEASED,
         )
-        for number in range(seats)
-        for block in range(len(blocks))
+        for number in numbers
+        for block in blocks
+        for condition in rng.permutation(conditions).tolist()
     )
-    catches = _frame(study.pairs.filter(kind=Pair.Kind.CATCH))
-    shown = pd.concat([pairs, catches]) if len(catches) else pairs
-    ids, kinds = shown["id"].to_numpy(), shown["kind"].to_numpy(str)
-    a_is_higher = (shown["value_a"] > shown["value_b"]).to_numpy()
 
-    trials, per_block = [], min(study.catch_trials, len(catches))
-    for block, rows in enumerate(blocks):
-        its_catches = [(block * per_block + each) % len(catches) for each in range(per_block)]
-        rows = np.concatenate([rows, len(pairs) + np.array(its_catches, int)])
-        for number, left in enumerate(higher_on_left(kinds[rows], seats, rng)):
-            seat_id = made[number * len(blocks) + block].pk
-            for position, index in enumerate(rng.permutation(len(rows)).tolist()):
-                row = rows[index]
-                catch_answer = ("left" if left[index] else "right") if row >= len(pairs) else ""
-                trials.append((seat_id, position, int(ids[row]), bool(left[index] == a_is_higher[row]), catch_answer))
+
+def _deal(study: Study, pairs: pd.DataFrame, conditions: list[int], seats: int, makeup_round: int) -> None:
+    first_block = study.seats.aggregate(last=Max("block", default=-1))["last"] + 1
+    rng = _generator(study, 4, first_block)
+    dealt = deal_blocks(pairs, study.block_size, study.seed)
+    blocks = {first_block + int(block): rows for block, rows in sorted(pd.Series(dealt).groupby(dealt).indices.items())}
+    made = _make_seats(study, list(blocks), conditions, range(seats), makeup_round, rng)
+    seat_ids = {(seat.block, seat.condition, seat.number): seat.pk for seat in made}
+
+    asked, catches = _cards(pairs), _cards(_frame(study.pairs.filter(kind=Pair.Kind.CATCH)))
+    catches += [SHAPES] * (study.catch_trials - len(catches))
+    next_catches, trials = cycle(catches), []
+    for block, rows in blocks.items():
+        cards = [*(asked[row] for row in rows), *islice(next_catches, study.catch_trials)]
+        kinds = np.array([card.kind for card in cards])
+        for condition in conditions:
+            for number, sides in enumerate(higher_on_left(kinds, seats, rng).tolist()):
+                seat_id = seat_ids[block, condition, number]
+                for position, index in enumerate(rng.permutation(len(cards)).tolist()):
+                    card, higher_side = cards[index], "left" if sides[index] else "right"
+                    catch_answer = higher_side if card.kind == SHAPES.kind else ""
+                    trials.append((seat_id, position, card.pair_id, sides[index] == card.a_is_higher, catch_answer))
     insert_rows(Trial, TRIAL_COLUMNS, trials)
+
+
+def _cards(pairs: pd.DataFrame) -> list[Card]:
+    a_is_higher = pairs["value_a"] > pairs["value_b"]
+    return list(map(Card, pairs["id"].tolist(), pairs["kind"].tolist(), a_is_higher.tolist()))

@@ -24,17 +24,19 @@ class Progress:
     surplus: int
     excluded: int
     withdrawn: int
+    erased: int
+    pending: int
     flagged: int
 
 
 def progress(study: Study) -> Progress:
     recent = Q(active_at__gt=timezone.now() - timedelta(minutes=study.lease_minutes))
-    started = Q(state=Sitting.State.STARTED)
+    started = Q(state__in=Sitting.UNFINISHED)
     counts = study.sittings.aggregate(
         active=Count("pk", filter=started & recent),
         abandoned=Count("pk", filter=started & ~recent),
         flagged=Count("pk", filter=~Q(flags=[])),
-        **{state: Count("pk", filter=Q(state=state)) for state in ("won", "surplus", "excluded", "withdrawn")},
+        **{str(state): Count("pk", filter=Q(state=state)) for state in (*Sitting.SOUND, "excluded", *Sitting.EMPTIED)},
     )
     return Progress(seats=study.seats.filter(retired=False).count(), **counts)
 
@@ -44,6 +46,19 @@ def by_flag(study: Study) -> dict[str, int]:
     for flags, sittings in study.sittings.exclude(flags=[]).values_list("flags").annotate(Count("pk")):
         counts.update(dict.fromkeys(flags, sittings))
     return dict(counts)
+
+
+def by_condition(study: Study) -> list[tuple[str, int, int]]:
+    """Each condition's name, its seats, and how many of them are won."""
+    counts = study.seats.filter(retired=False).values_list("condition").annotate(Count("pk"), Count("winner"))
+    found = {condition: (seats, won) for condition, seats, won in counts}
+    return [(condition.name, *found.get(place, (0, 0))) for place, condition in enumerate(study.all_conditions)]
+
+
+def motion_failures(study: Study) -> tuple[int, int]:
+    """How many people failed or declined the motion check, and how many came to its end."""
+    took = study.sittings.filter(motion_tries__gt=0).exclude(motion="")
+    return took.exclude(motion=Sitting.Motion.PASSED).count(), took.count()
 
 
 def by_cell(study: Study) -> list[CellCount]:
@@ -67,7 +82,8 @@ def _count_cells(study: Study) -> list[CellCount]:
     counts = won.filter(trial__void=False).values_list(*(f"trial__pair__{name}" for name in CELL)).annotate(Count("pk"))
     got = {row[:-1]: row[-1] for row in counts}
     cells = study.pairs.filter(kind=Pair.Kind.SCORED).values_list(*CELL).annotate(Count("pk")).order_by(*CELL)
-    return [(*row[:-1], row[-1] * study.answers_per_pair, got.get(row[:-1], 0)) for row in cells]
+    wanted = study.answers_per_pair * len(study.all_conditions)
+    return [(*row[:-1], row[-1] * wanted, got.get(row[:-1], 0)) for row in cells]
 
 
 def refresh_tallies() -> None:

@@ -21,34 +21,44 @@ def open_count(study: Study) -> int:
     return open_seats(study).count()
 
 
-def lease(study: Study, seen_blocks: Sequence[int], *, share: bool) -> int | None:
-    """Lease the open seat that has been free longest, and return its id.
+def has_room(study: Study, earlier: Sequence[Seat]) -> bool:
+    """Whether `lease` would find a seat without sharing a firm lease."""
+    where, values = _available(study, earlier, share=False)
+    return bool(run_sql(f"SELECT 1 FROM studies_seat WHERE {where} LIMIT 1", values))
 
-    With `share`, take the stalest lease when none is free, or failing that a seat already won.
+
+def lease(study: Study, earlier: Sequence[Seat], *, share: bool, firm: bool) -> Seat | None:
+    """Lease the open seat that has been free longest or, if none is, the stalest whose lease is not firm.
+
+    `earlier` are the person's other seats. With `share`, a firm lease will do too, or failing that a seat already won.
     """
-    now = timezone.now()
-    conditions = ["study_id = %s", "winner_id IS NULL", "NOT retired"]
-    values: list[object] = [now + timedelta(minutes=study.lease_minutes), study.pk]
-    if not share:
-        conditions.append("free_at <= %s")
-        values.append(now)
-    if seen_blocks:
-        # A make-up block mixes pairs from any block, so only newcomers are sure not to have seen them.
-        conditions.append(f"makeup_round = 0 AND block NOT IN ({', '.join(['%s'] * len(seen_blocks))})")
-        values.extend(seen_blocks)
+    where, values = _available(study, earlier, share=share)
     lock = "FOR NO KEY UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
     leased = run_sql(
-        f"""UPDATE studies_seat SET free_at = %s WHERE id = (
-                SELECT id FROM studies_seat WHERE {" AND ".join(conditions)} ORDER BY free_at, id LIMIT 1 {lock}
-            ) RETURNING id""",
-        values,
+        f"""UPDATE studies_seat SET free_at = %s, firm = %s WHERE id = (
+                SELECT id FROM studies_seat WHERE {where} ORDER BY free_at, id LIMIT 1 {lock}
+            ) RETURNING id, block, condition, makeup_round""",
+        [timezone.now() + timedelta(minutes=study.lease_minutes), firm, *values],
     )
-    if leased:
-        return leased[0][0]
+    for pk, block, condition, makeup_round in leased:
+        return Seat(pk=pk, study=study, block=block, condition=condition, makeup_round=makeup_round)
     if not share:
         return None
-    unseen = study.seats.filter(makeup_round=0, retired=False).exclude(block__in=seen_blocks)
-    return unseen.values_list("pk", flat=True).first()
+    unseen = study.seats.filter(makeup_round=0, retired=False).exclude(block__in=[seat.block for seat in earlier])
+    return (unseen.filter(condition=earlier[0].condition) if earlier else unseen).first()
+
+
+def _available(study: Study, earlier: Sequence[Seat], *, share: bool) -> tuple[str, list[object]]:
+    clauses = ["study_id = %s", "winner_id IS NULL", "NOT retired"]
+    values: list[object] = [study.pk]
+    if not share:
+        clauses.append("(free_at <= %s OR NOT firm)")
+        values.append(timezone.now())
+    if earlier:
+        # A make-up block mixes pairs from any block, so only newcomers are sure not to have seen them.
+        clauses.append(f"condition = %s AND makeup_round = 0 AND block NOT IN ({', '.join(['%s'] * len(earlier))})")
+        values += [earlier[0].condition, *(seat.block for seat in earlier)]
+    return " AND ".join(clauses), values
 
 
 def renew(sitting_id: int) -> None:
@@ -57,6 +67,12 @@ def renew(sitting_id: int) -> None:
     for seat_id, minutes in sitting.values_list("seat_id", "study__lease_minutes"):
         sitting.update(active_at=now)
         Seat.objects.filter(pk=seat_id).update(free_at=now + timedelta(minutes=minutes))
+
+
+def hold(sitting: Sitting) -> None:
+    """Keep the seat of a sitting that has just finished for one more lease, while its marketplace is asked."""
+    until = timezone.now() + timedelta(minutes=sitting.study.lease_minutes)
+    Seat.objects.filter(pk=sitting.seat_id).update(free_at=until)
 
 
 def claim(sitting: Sitting) -> bool:
@@ -95,11 +111,12 @@ def vacate(sitting: Sitting) -> None:
 
 def _same_sides(seat: Seat) -> QuerySet[Seat]:
     numbers = range(seat.number % 2, seat.study.answers_per_pair, 2)
-    return Seat.objects.filter(study=seat.study, block=seat.block, number__in=numbers)
+    return Seat.objects.filter(study=seat.study, block=seat.block, condition=seat.condition, number__in=numbers)
 
 
 def _shorten_lease(seat: Seat) -> None:
     """End a lease now, or when that of anyone still working on the seat ends."""
-    last_active = seat.sittings.filter(state=State.STARTED).aggregate(last=Max("active_at"))["last"]
+    holders = seat.sittings.filter(state__in=[State.STARTED, State.PENDING])
+    last_active = holders.aggregate(last=Max("active_at"))["last"]
     free_at = last_active + timedelta(minutes=seat.study.lease_minutes) if last_active else timezone.now()
     Seat.objects.filter(pk=seat.pk).update(free_at=free_at)

@@ -1,41 +1,41 @@
-"""A sitting from consent to its end."""
+"""A person's sittings: starting one, declining one, and giving way when one network crowds the others out."""
 
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Count, F, Q, QuerySet
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext_lazy as _
 
-from studies.models import Sitting, Study
+from studies.models import Decline, Participant, Recruitment, Sitting, Study
 from studies.models.sql import run_sql
-from studies.participation import quality, seats, texts
+from studies.participation import seats, texts, visitors
+from studies.participation.answers import GONE
 from studies.participation.errors import TaskRefusal
 from studies.participation.tokens import Entry, Ticket
 
 State = Sitting.State
 FLOOD_WINDOW = timedelta(hours=1)
+IDLE = timedelta(minutes=2)
 DEVICES = ("phone", "tablet", "desktop")
 MAX_REPLY_LENGTH = 500
+FULL = _("Every place is taken at the moment. One may come free, so please try again later.")
 
 
 def history(study: Study, worker_id: str) -> list[Sitting]:
     """A person's sittings in the study, oldest first."""
     known = "SELECT id FROM studies_participant WHERE study_id = %s AND worker_id = %s"
-    return [
-        sitting
-        for (participant_id,) in run_sql(known, [study.pk, worker_id])
-        for sitting in Sitting.objects.filter(participant_id=participant_id).select_related("seat").order_by("pk")
-    ]
+    return [sitting for (person,) in run_sql(known, [study.pk, worker_id]) for sitting in of_participant(person)]
 
 
-def may_take_another(study: Study, earlier: list[Sitting]) -> bool:
-    in_good_standing = all(each.state in (State.WON, State.SURPLUS) and not each.seat.makeup_round for each in earlier)
-    return in_good_standing and len(earlier) < study.blocks_per_person
+def of_participant(participant_id: int) -> QuerySet[Sitting]:
+    return Sitting.objects.filter(participant_id=participant_id).select_related("seat").order_by("pk")
 
 
 def check_limit(study: Study, earlier: list[Sitting]) -> None:
-    if not may_take_another(study, earlier):
-        raise TaskRefusal("You have already taken part in this study as often as it allows. Thank you.")
+    in_good_standing = all(each.state in Sitting.SOUND and not each.seat.makeup_round for each in earlier)
+    if not in_good_standing or len(earlier) >= study.blocks_per_person:
+        raise TaskRefusal(_("You have already taken part in this study as often as it allows. Thank you."), 409, "done")
 
 
 def lock_participant(study: Study, worker_id: str) -> int:
@@ -45,96 +45,134 @@ def lock_participant(study: Study, worker_id: str) -> int:
     return run_sql(upsert, [study.pk, worker_id])[0][0]
 
 
+def lock(ticket: Ticket) -> Sitting:
+    for sitting in Sitting.objects.select_for_update(no_key=True).filter(pk=ticket.sitting_id or 0):
+        if sitting.secret == ticket.secret:
+            return sitting
+    raise TaskRefusal(GONE, 410, "gone")
+
+
 def start(
-    study: Study, participant_id: int, earlier: list[Sitting], entry: Entry, *, address: str, device: object
+    study: Study,
+    participant_id: int,
+    earlier: list[Sitting],
+    entry: Entry,
+    *,
+    network: str,
+    device: object,
+    signs: list[str],
 ) -> Sitting:
     """Lease a seat and record the consent. Call it in the transaction that locked the participant."""
     check_limit(study, earlier)
+    _take_back_decline(study, entry)
     now = timezone.now()
-    address_hash = salted_hmac(study.key, address, algorithm="sha256").hexdigest()[:32]
-    recent = "SELECT COUNT(*) FROM studies_sitting WHERE study_id = %s AND address_hash = %s AND consented_at > %s"
-    if run_sql(recent, [study.pk, address_hash, now - FLOOD_WINDOW])[0][0] >= study.sittings_per_address:
-        raise TaskRefusal("Too many people have started from your network. Please try again in an hour.", 429)
-    seat_id = seats.lease(study, [each.seat.block for each in earlier], share=entry.confirmed)
-    if seat_id is None:
-        raise TaskRefusal("Every place is taken at the moment. One may come free, so please try again later.")
+    recent, at_work = run_sql(
+        """SELECT COUNT(*), COUNT(*) FILTER (WHERE state = 'started' AND active_at > %s) FROM studies_sitting
+           WHERE study_id = %s AND address_hash = %s AND consented_at > %s""",
+        [now - timedelta(minutes=study.lease_minutes), study.pk, network, now - FLOOD_WINDOW],
+    )[0]
+    if recent >= study.sittings_per_address:
+        message = _("Too many people have started from your network. Please try again in an hour.")
+        raise TaskRefusal(message, 429, "crowded")
+    # Anyone can make up more visitors, so a network gets one lease that keeps others out. A class still gets in.
+    vouched_for = entry.confirmed or entry.route == Recruitment.Via.INVITATIONS
+    seat = seats.lease(study, [each.seat for each in earlier], share=entry.confirmed, firm=vouched_for or not at_work)
+    if seat is None:
+        raise TaskRefusal(FULL, 409, "full")
     return Sitting.objects.create(
         study=study,
         participant_id=participant_id,
-        seat_id=seat_id,
+        seat=seat,
         recruitment_id=entry.recruitment_id,
         place_id=entry.place_id,
         arrival=entry.arrival,
-        address_hash=address_hash,
+        address_hash=network,
         consent_version=entry.consent_version,
         consented_at=now,
         active_at=now,
         device=str(device) if device in DEVICES else "",
+        signs=[] if study.earlier_rules else signs,
+        # The check and the questions are put to a person once.
+        motion=earlier[-1].motion if earlier else "",
+        about_you=earlier[-1].about_you if earlier else {},
     )
 
 
-def ticket_for(seat_id: int, sitting_id: int | None) -> tuple[Ticket, list[int]]:
-    """The ticket, and the positions to pass over."""
-    trials = run_sql("SELECT position, void FROM studies_trial WHERE seat_id = %s", [seat_id])
-    return Ticket(sitting_id, seat_id, len(trials)), [position for position, void in trials if void]
+def crowding(recruitment: Recruitment, network: str = "") -> QuerySet[Sitting]:
+    """The sittings that give up their paid place to a newcomer from this network, stalest first.
+
+    They are of a network that holds several, and either stand idle or are another network's and have not begun.
+    """
+    started = recruitment.sittings.filter(state=State.STARTED).exclude(address_hash="")
+    crowded = started.values("address_hash").annotate(held=Count("pk")).filter(held__gt=1).values("address_hash")
+    giving_way = Q(active_at__lt=timezone.now() - IDLE) | (Q(answers=None) & ~Q(address_hash=network))
+    mintable = recruitment.route != Recruitment.Via.INVITATIONS
+    return started.filter(giving_way, address_hash__in=crowded).order_by("active_at") if mintable else started.none()
 
 
-def lock(ticket: Ticket) -> Sitting:
-    for sitting in Sitting.objects.select_for_update(no_key=True).filter(pk=ticket.sitting_id or 0):
-        return sitting
-    raise TaskRefusal("This sitting no longer exists.", 410)
-
-
-def finish(study: Study, sitting: Sitting) -> None:
-    """Settle a locked sitting whose trials are all answered. Doing so again changes nothing."""
-    if sitting.state != State.STARTED:
-        return
-    given = run_sql(
-        """SELECT choice, response_ms, away_ms, catch_answer FROM studies_trial trial
-           LEFT JOIN studies_answer ON trial.id = trial_id AND sitting_id = %s WHERE seat_id = %s AND NOT void""",
-        [sitting.pk, sitting.seat_id],
-    )
-    if not all(choice for choice, *_ in given):
-        raise TaskRefusal("Some of your answers have not arrived. Reload the page to give them.")
-    flags, excluded = quality.review(study, [quality.Given(*answer) for answer in given])
-    sitting.flags += flags
-    sitting.finished_at = sitting.active_at = timezone.now()
-    if excluded:
-        state = State.EXCLUDED
-    else:
-        state = State.WON if seats.claim(sitting) else State.SURPLUS
-        sitting.address_hash = ""  # Sound work no longer counts towards its network's limit.
-    sitting.save(update_fields=["flags", "finished_at", "active_at", "address_hash"])
-    sitting.move(state)
-    if excluded:
+def lapse(sitting: Sitting) -> None:
+    if sitting.move(State.LAPSED):
         seats.vacate(sitting)
 
 
 @transaction.atomic
-def describe(ticket: Ticket, replies: object) -> None:
-    """Store the participant's replies to the study's own questions about them."""
-    sitting = lock(ticket)
-    if not isinstance(replies, dict) or sitting.state == State.WITHDRAWN:
-        raise TaskRefusal("These replies cannot be stored.", 400)
-    for question, choices in texts.questions_about_you(sitting.study).items():
+def decline(study: Study, entry: Entry) -> None:
+    """Undo a consent sent with this entry, whether it came first or is still on its way, and count the person once."""
+    participant_id = lock_participant(study, entry.worker_id)
+    theirs = list(of_participant(participant_id).select_for_update(no_key=True, of=["self"]))
+    begun = theirs[entry.earlier_sittings :]
+    if any(sitting.state not in Sitting.UNFINISHED or sitting.answers.exists() for sitting in begun):
+        return  # They took part after all, in another window. Withdrawing is the way out now.
+    for sitting in begun:
+        lapse(sitting)
+        sitting.delete()
+    Participant.objects.filter(pk=participant_id, sittings=None).delete()
+    first_block = not entry.earlier_sittings
+    mark, new = study.declines.get_or_create(
+        mark=visitors.scrambled(study, entry.worker_id),
+        defaults={"entry_issued": entry.issued_ns, "counted": first_block},
+    )
+    study.declines.filter(pk=mark.pk, entry_issued__lt=entry.issued_ns).update(entry_issued=entry.issued_ns)
+    if new and first_block:
+        Study.objects.filter(pk=study.pk).update(declined=F("declined") + 1)
+
+
+def _take_back_decline(study: Study, entry: Entry) -> None:
+    """Someone who declined and then changed their mind no longer counts as having declined."""
+    take = "DELETE FROM studies_decline WHERE study_id = %s AND mark = %s RETURNING entry_issued, counted"
+    for entry_issued, counted in run_sql(take, [study.pk, visitors.scrambled(study, entry.worker_id)]):
+        if entry.issued_ns <= entry_issued:  # Refusing rolls the deletion back.
+            raise TaskRefusal(
+                _("You chose not to take part. Reload the page if you change your mind."), 409, "declined"
+            )
+        if counted:
+            Study.objects.filter(pk=study.pk, declined__gt=0).update(declined=F("declined") - 1)
+
+
+@transaction.atomic
+def describe(study: Study, worker_id: str, replies: object) -> None:
+    """Store the person's replies to the study's own questions about them, on each of their sittings."""
+    person = study.participants.select_for_update(no_key=True).filter(worker_id=worker_id).first()
+    if not isinstance(replies, dict) or person is None or person.sittings.filter(state__in=Sitting.EMPTIED).exists():
+        raise TaskRefusal(_("These replies cannot be stored."), 400, "invalid")
+    kept = {}
+    for question, choices in texts.questions_about_you(study).items():
         reply = "".join(filter(str.isprintable, str(replies.get(question, "")))).strip()[:MAX_REPLY_LENGTH]
         if reply and (reply in choices or not choices):
-            sitting.about_you[question] = reply
-    sitting.save(update_fields=["about_you"])
-
-
-def withdraw(sitting: Sitting) -> Sitting:
-    """Delete what the participant of a locked sitting gave. The sitting stays, as the record of consent and pay."""
-    sitting.answers.all().delete()
-    sitting.about_you, sitting.device = {}, ""
-    sitting.flags = [flag for flag in sitting.flags if flag not in quality.FLAGS]
-    sitting.save()
-    sitting.move(State.WITHDRAWN)
-    seats.vacate(sitting)
-    return sitting
+            kept[question] = reply
+    if kept:
+        person.sittings.exclude(state__in=Sitting.EMPTIED).update(about_you=kept)
+    study.participants.filter(pk=person.pk).update(described=True)
 
 
 def forget_addresses() -> None:
-    Sitting.objects.filter(consented_at__lt=timezone.now() - FLOOD_WINDOW).exclude(address_hash="").update(
-        address_hash=""
-    )
+    """Drop what was kept only to limit entries and to count refusals."""
+    old = Sitting.objects.filter(consented_at__lt=timezone.now() - FLOOD_WINDOW)
+    old.exclude(address_hash="").update(address_hash="")
+    Decline.objects.filter(study__state=Study.State.CLOSED).delete()
+
+
+def withdraw(sitting: Sitting) -> None:
+    from studies.participation import standing
+
+    standing.erase(sitting)
