@@ -78,7 +78,7 @@ def consent(entry: Entry, *, address: str, device: object, px: object, signs: li
             _admit(person.recruitment, network)
             sitting = sittings.start(study, participant_id, history, entry, network=network, device=device, signs=signs)
             history.append(sitting)
-    return visits.describe(person, history)
+    return visits.describe(person.at(history[-1]), history)
 
 
 def decline(entry: Entry) -> Json:
@@ -119,7 +119,7 @@ def finish(entry: Entry, ticket: Ticket, motion_try: tuple[object, object] | Non
         if not visits.owes_motion_check(study, sitting):
             _settle(sitting)
     only_sitting = study.blocks_per_person == 1
-    return visits.describe(person, [sitting] if only_sitting else person.history())
+    return visits.describe(person.at(sitting), [sitting] if only_sitting else person.history())
 
 
 def about(entry: Entry, replies: object) -> Json:

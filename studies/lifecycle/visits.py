@@ -33,6 +33,10 @@ class Person:
     def history(self) -> list[Sitting]:
         return sittings.history(self.study, self.entry.worker_id)
 
+    def at(self, sitting: Sitting) -> "Person":
+        """A worker with two paid places open in two tabs has one sitting, and both tabs go on with its place."""
+        return replace(self, entry=replace(self.entry, place_id=sitting.place_id))
+
 
 def check_open(study: Study, *, under_way: bool) -> None:
     if not study.launched:
