@@ -1,6 +1,5 @@
 """A study's first page: the steps to its launch, then how collection is going."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
@@ -15,14 +14,15 @@ from studies.admin.grids import cell_grid
 from studies.errors import Refusal
 from studies.jobs import queue
 from studies.lifecycle import editing, launch
-from studies.models import Action, Job, Payment, Recruitment, Role, Study
+from studies.models import Job, Payment, Recruitment, Role, Study
 from studies.participation.progress import by_cell, by_flag, progress
 from studies.participation.quality import FLAGS
+from studies.recruiting.identity import unchecked
+from studies.recruiting.lists import payments_of
+from studies.recruiting.routes import launched_routes, route_of
 from studies.rehearsal.rehearse import rehearsal_of
 from studies.scoring import control as scoring
 from studies.views import task
-
-NEED_A_PERSON = [Payment.State.UNKNOWN, Payment.State.STRANDED, Payment.State.HELD]
 
 
 @study_view()
@@ -56,19 +56,22 @@ def rehearse(request: HttpRequest, study: Study) -> HttpResponseBase:
 @require_POST
 @study_view()
 def pause(request: HttpRequest, study: Study) -> HttpResponseBase:
-    return _move(request, study, launch.pause)
+    launch.pause(study, request.user)
+    return back(request, study)
 
 
 @require_POST
 @study_view(post=Role.OWNER)
 def resume(request: HttpRequest, study: Study) -> HttpResponseBase:
-    return _move(request, study, launch.resume)
+    launch.resume(study, request.user)
+    return back(request, study)
 
 
 @require_POST
 @study_view(post=Role.OWNER)
 def close(request: HttpRequest, study: Study) -> HttpResponseBase:
-    return _move(request, study, launch.close)
+    launch.close(study, request.user)
+    return back(request, study)
 
 
 @require_POST
@@ -79,24 +82,15 @@ def delete(request: HttpRequest, study: Study) -> HttpResponseBase:
     return redirect("admin:index")
 
 
-def _move(request: HttpRequest, study: Study, move: Callable[[Study], None]) -> HttpResponseBase:
-    before = study.state
-    try:
-        move(study)
-    finally:
-        # The study may have moved although its marketplace could not be told.
-        if study.state != before:
-            Action.log(move.__name__, study, user=request.user)
-    return back(request, study)
-
-
 def _collection(study: Study, route: Recruitment) -> dict[str, Any]:
     return {
         "counts": progress(study),
         "grid": cell_grid((*cell, {"wanted": wanted, "got": got}) for *cell, wanted, got in by_cell(study)),
         "flags": [(FLAGS.get(flag, flag), count) for flag, count in by_flag(study).items()],
-        "spending": recruiting.spending(study),
-        "to_decide": route.payments.filter(state__in=NEED_A_PERSON).count(),
+        "spending": [total for total in recruiting.spending(study).values() if total.budget or total.committed],
+        "troubles": recruiting.troubles(study),
+        "unchecked": sum(unchecked(one).count() for one in launched_routes(study) if route_of(one).has_export),
+        "to_decide": payments_of(study).filter(state__in=Payment.NEEDING_A_DECISION).count(),
         "public": bool(settings.PAIRLAB_PUBLIC_URL),
-        "link": recruiting.route_of(route).entry_url(),
+        "link": route_of(route).entry_url(),
     }

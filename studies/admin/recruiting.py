@@ -2,7 +2,6 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -10,13 +9,14 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from studies import recruiting
 from studies.admin import ledger
-from studies.admin.access import page, study_view, team_view
+from studies.admin.access import download, page, study_view, team_view
 from studies.errors import Refusal
 from studies.lifecycle import amend
 from studies.lifecycle import launch as launching
-from studies.models import Action, Recruitment, Role, Study, Team
+from studies.models import Recruitment, Role, Study, Team
 from studies.recruiting import lists, mturk
 from studies.recruiting.accounts import AccountForm, remove_account
+from studies.recruiting.links import invitations_of
 from studies.recruiting.market import Market
 from studies.recruiting.routes import ROUTES
 from studies.recruiting.setup import RecruitmentForm, refuse_faults
@@ -43,17 +43,24 @@ def _in_words(recruitment: Recruitment) -> list[tuple[str, object]]:
 
 @study_view()
 def setup(request: HttpRequest, study: Study) -> HttpResponseBase:
+    """Before launch an editor chooses the route. After it, only an owner may."""
+    needed = Role.OWNER if study.launched else Role.EDITOR
+    if request.role >= needed:  # type: ignore[attr-defined]
+        return _setup(request, study, may_change=True)
+    return study_view(post=needed)(_setup)(request, study.pk, may_change=False)
+
+
+def _setup(request: HttpRequest, study: Study, *, may_change: bool) -> HttpResponseBase:
     current = recruiting.current(study)
     route = request.GET.get("route", "")
     # A confirmed route is only shown. Picking one, while the study is paused, starts its successor.
-    changeable = not study.simulated and study.state not in (Study.State.COLLECTING, Study.State.CLOSED)
+    fixed = study.simulated or study.state in (Study.State.COLLECTING, Study.State.CLOSED)
+    changeable = may_change and not fixed
     editing = changeable and (route in ROUTES or not current.confirmed_at)
     route = route if editing and route in ROUTES else current.route
     initial = forms.model_to_dict(current) if route == current.route else None
     form = RecruitmentForm(study, route, request.POST if request.method == "POST" else None, initial)
     if request.method == "POST":
-        if study.launched and request.role < Role.OWNER:  # type: ignore[attr-defined]
-            raise PermissionDenied("Only an owner can move a launched study to another route.")
         if not editing:
             raise Refusal("These settings were confirmed at launch. Pause the study to move to another route.")
         if form.is_valid():
@@ -67,26 +74,27 @@ def setup(request: HttpRequest, study: Study) -> HttpResponseBase:
         changeable=changeable, editing=editing, options=_in_words(current),
         on_market=isinstance(saved, Market), entry_url=saved.entry_url(), closing=mturk.CLOSING,
         awaits_launch=launching.awaits_launch(study), invitations=InvitationsForm(),
+        invited=invitations_of(study).count(),
         earlier=study.recruitments.filter(retired=True),
     )  # fmt: skip
 
 
-@study_view(get=Role.EDITOR)
+@study_view(get=Role.OWNER)
 def invitations(request: HttpRequest, study: Study) -> HttpResponseBase:
     current = recruiting.current(study)
     if request.method != "POST":
-        return ledger.download(request, study, "invitations.csv", lists.invitation_table(current))
+        table = lists.invitation_table(current)
+        return download(request, study, table.name, table.as_csv().encode())
     form = InvitationsForm(request.POST)
     refuse_faults(form)
-    lists.invite(current, form.cleaned_data["labels"].splitlines(), form.cleaned_data["count"] or 0)
+    lists.invite(current, form.cleaned_data["labels"].splitlines(), form.cleaned_data["count"] or 0, request.user)
     messages.success(request, "The invitations are ready to download.")
     return redirect("admin:recruiting_setup", study.pk)
 
 
 @study_view(get=Role.EDITOR, post=Role.OWNER)
 def launch(request: HttpRequest, study: Study) -> HttpResponseBase:
-    unstated = not study.simulated and not study.dataset.measurement
-    if request.method == "POST" and not unstated:
+    if request.method == "POST":
         launching.launch(study, request.POST.get("token", ""), request.user)
         if error := recruiting.current(study).error:
             messages.warning(request, f"Launched, but not yet posted. Pairlab keeps trying. {error}")
@@ -97,7 +105,7 @@ def launch(request: HttpRequest, study: Study) -> HttpResponseBase:
         offer = {"quote": launching.quote(study), "power": power_sentence(study)}
     except Refusal as refusal:
         offer = {"refusal": refusal}
-    return page(request, "admin/recruiting/launch.html", "Launch", study=study, unstated=unstated, **offer)
+    return page(request, "admin/recruiting/launch.html", "Launch", study=study, **offer)
 
 
 @study_view(get=Role.OWNER)
@@ -113,13 +121,11 @@ def add_places(request: HttpRequest, study: Study) -> HttpResponseBase:
 def accounts(request: HttpRequest, team: Team) -> HttpResponseBase:
     if "remove" in request.POST:
         account = get_object_or_404(team.accounts, pk=ledger.field(request, "remove", forms.IntegerField()))
-        remove_account(account)
-        Action.log("credentials", team, f"Removed {account}", request.user)
+        remove_account(account, request.user)
         return redirect("admin:recruiting_accounts", team.pk)
-    form = AccountForm(team, request.POST or None)
+    form = AccountForm(team, request.POST or None, request.user)
     if form.is_valid():
         account = form.save()
-        Action.log("credentials", team, f"Saved {account}", request.user)
         messages.success(request, f"Saved {account}. It is tried when you next ask for a launch's cost.")
         if account.endpoint in mturk.WORKER_SITES:
             messages.warning(request, mturk.CLOSING)

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from studies.admin.access import address_of, page, posted, team_view
 from studies.errors import Refusal
 from studies.models import Role, Team
+from studies.models.grants import Grant, may
 from studies.operations import teams
 
 
@@ -33,8 +34,12 @@ class MemberForm(RoleForm):
 def index(request: HttpRequest) -> HttpResponseBase:
     form = TeamForm(*posted(request))
     if form.is_valid():
-        return redirect(address_of(teams.create(form.cleaned_data["name"], request.user)))
-    return page(request, "admin/team/index.html", "Teams", teams=Team.of(request.user).order_by("name"), form=form)
+        try:
+            return redirect(address_of(teams.create(form.cleaned_data["name"], request.user)))
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+    context = {"teams": Team.of(request.user).order_by("name"), "may_start": may(request.user, Grant.TEAMS)}
+    return page(request, "admin/team/index.html", "Teams", form=form, **context)
 
 
 @team_view(post=Role.OWNER)
@@ -47,6 +52,9 @@ def detail(request: HttpRequest, team: Team) -> HttpResponseBase:
         if not password:
             return redirect(address_of(team))
         login, form = {"username": form.cleaned_data["username"], "password": password}, MemberForm()
+    if not may(request.user, Grant.LOGINS):
+        del form.fields["new"]
+        form.fields["username"].help_text = "Their login. The site's operator makes new ones."
     members = team.memberships.select_related("user").order_by("-role", "user__username")
     context = {"team": team, "members": members, "form": form, "login": login, "roles": list(Role)}
     return page(request, "admin/team/detail.html", team.name, **context)
@@ -65,7 +73,7 @@ def member(request: HttpRequest, team: Team, member_id: int) -> HttpResponseBase
 
 @team_view()
 def log(request: HttpRequest, team: Team) -> HttpResponseBase:
-    actions, kinds = team.actions.order_by("-pk"), ["launch", "payment", "export", "erasure"]
+    actions, kinds = team.actions.order_by("-pk"), ["launch", "recruiting", "payment", "export", "erasure"]
     if (kind := request.GET.get("kind")) in kinds:
         actions = actions.filter(kind=kind)
     found = Paginator(actions, 100).get_page(request.GET.get("page"))

@@ -11,7 +11,7 @@ from studies.errors import Refusal
 from studies.models import ERASED, Bar, Invitation, Payment, Place, Study
 
 State = Payment.State
-SETTLED = (State.CONFIRMED, State.REJECTED, State.CANCELLED)
+SETTLED = Payment.SETTLED
 
 
 def _rows(study: Study, ids: Collection[str] | None) -> list[QuerySet[Any]]:
@@ -45,11 +45,11 @@ def forget(study: Study, ids: Collection[str] | None) -> None:
     if (
         payments.filter(amount__gt=0).exclude(state__in=SETTLED).exists()
         or sittings.filter(finished_at__isnull=False, payment=None, recruitment__reward__gt=0).exists()
-        or places.filter(status__in=[Place.Status.ACTIVE, Place.Status.SUBMITTED]).exists()
+        or places.filter(status__in=Place.UNDECIDED).exists()
     ):
         raise Refusal(f"The id is kept until the pay for “{study}” is settled: see its ledger.")
     sittings.update(place_id="", arrival={}, address_hash="")
-    payments.exclude(state__in=SETTLED).update(state=State.CANCELLED)
+    payments.exclude(state__in=SETTLED).move(State.CANCELLED)
     payments.update(reason="", note="")
     invited = Invitation.objects.filter(recruitment__study=study)
     (invited if ids is None else invited.filter(pk__in=[one.pk for one in invited if one.worker_id in ids])).delete()

@@ -1,5 +1,6 @@
 """Start, pause and stop a study's collecting. Only a confirmed launch lets it spend."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
@@ -18,6 +19,10 @@ from studies.recruiting.quotes import make_quote, terms_of
 from studies.scoring import crops
 
 State = Study.State
+UNSTATED = (
+    "The dataset does not say whether its values were measured or self-reported, so the report's Methods cannot. "
+    "State it on the dataset's page, or as measurement in the study file."
+)
 
 
 def awaits_launch(study: Study) -> bool:
@@ -26,7 +31,7 @@ def awaits_launch(study: Study) -> bool:
 
 
 def quote(study: Study) -> Quote:
-    """What launching would cost. It refuses a study that may not launch."""
+    """What launching would cost, and what to know first. It refuses a study that may not launch."""
     study.refresh_from_db()
     if not awaits_launch(study):
         raise Refusal(
@@ -37,7 +42,24 @@ def quote(study: Study) -> Quote:
     pilot.check_order(study)
     if not (places := seats.open_count(study)):
         raise Refusal("Every seat is filled, so there is nobody left to recruit. Close the study.")
-    return make_quote(recruiting.current(study), places, texts.task_minutes(study))
+    piloted = study.pilots.filter(sittings__finished_at__isnull=False).exists()
+    offer = make_quote(recruiting.current(study), places, texts.task_minutes(study), timed=piloted)
+    return offer if study.simulated else replace(offer, notes=(*_cautions(study, offer), *offer.notes))
+
+
+def _cautions(study: Study, offer: Quote) -> list[str]:
+    cautions = (
+        [] if study.pilot_blocks else [f"{one.name}: {one.error}" for one in study.contestants.all() if one.error]
+    )
+    # After the first launch the models are frozen, and people's answers are worth finishing without them.
+    if cautions and not offer.free and not study.launched:
+        raise Refusal(
+            f"Nothing is spent while a model cannot take part. {' '.join(cautions)} "
+            "Mend it and score again, or take it out of the study."
+        )
+    if not study.dataset.measurement and not study.dataset.drawn:
+        cautions.append(UNSTATED)
+    return cautions
 
 
 def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
@@ -54,9 +76,10 @@ def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
         recruitment = recruiting.current(study)
         if terms_of(recruitment) != offer.terms:
             raise Refusal("The recruiting settings changed during the launch. Nothing was launched.")
-        Recruitment.objects.filter(pk=recruitment.pk).update(
-            confirmed_at=now, budget=offer.budget, place_cost=offer.place_cost, minutes=offer.minutes
-        )
+        recruitment.confirmed_at, recruitment.minutes = now, offer.minutes
+        recruitment.budget, recruitment.place_cost = offer.budget, offer.place_cost
+        recruitment.save()
+        study.recruitments.update(paused_because="")
         pilot.bar_pilots(study, recruitment)
         texts.freeze(study)
         Action.log("launch", study, "; ".join(f"{label}: {text}" for label, text in offer.rows()), user)
@@ -68,8 +91,11 @@ def _sync(study: Study) -> None:
     study.refresh_from_db()
 
 
-def _halt(study: Study, to: State, **changes: object) -> None:
-    Study.objects.filter(pk=study.pk, closed_at=None).move(to, **changes)
+def _halt(study: Study, to: State, act: str, user: Any, **changes: object) -> None:
+    """A study that is halted already only tries its marketplace again."""
+    with transaction.atomic():
+        if Study.objects.filter(pk=study.pk, closed_at=None).move(to, **changes):
+            Action.log(act, study, user=user)
     study.refresh_from_db()
     if study.state != to:
         raise Refusal(f"The study is {study.state}, so it cannot be {to}.")
@@ -80,32 +106,36 @@ def _halt(study: Study, to: State, **changes: object) -> None:
         )
 
 
-def pause(study: Study) -> None:
+def pause(study: Study, user: Any = None) -> None:
     """Halt recruiting, and read back that it has halted. People at work may finish, and are paid."""
-    _halt(study, State.PAUSED)
+    _halt(study, State.PAUSED, "pause", user)
 
 
-def close(study: Study) -> None:
+def close(study: Study, user: Any = None) -> None:
     """As `pause`, for good."""
-    _halt(study, State.CLOSED, closed_at=timezone.now())
+    _halt(study, State.CLOSED, "close", user, closed_at=timezone.now())
 
 
-def resume(study: Study) -> None:
-    study.refresh_from_db()
-    if study.state != State.PAUSED:
-        raise Refusal(f"The study is {study.state}, so it cannot be resumed.")
-    if awaits_launch(study):
-        raise Refusal("The study has a new route. Launch it there, to confirm what it costs.")
-    study.move(State.COLLECTING)
+def resume(study: Study, user: Any = None) -> None:
+    with transaction.atomic():
+        study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+        if study.state != State.PAUSED:
+            raise Refusal(f"The study is {study.state}, so it cannot be resumed.")
+        if awaits_launch(study):
+            raise Refusal("The study has a new route. Launch it there, to confirm what it costs.")
+        study.move(State.COLLECTING)
+        Recruitment.objects.filter(study=study).update(paused_because="", resumed_at=timezone.now())
+        Action.log("resume", study, user=user)
     _sync(study)
 
 
 def add_places(study: Study, count: int, user: Any = None) -> None:
     """Post more places than there are open seats, within the budget, so that the last seats fill sooner."""
-    market = recruiting.route_of(recruiting.current(study))
-    if not isinstance(market, Market) or study.state != State.COLLECTING or count < 1:
-        raise Refusal("One or more places can be added to a study that is collecting on Prolific or MTurk.")
-    with study_lock(study.pk):
+    with study_lock(study.pk), transaction.atomic():
+        study.refresh_from_db()
+        market = recruiting.route_of(recruiting.current(study))
+        if not isinstance(market, Market) or study.state != State.COLLECTING or count < 1:
+            raise Refusal("One or more places can be added to a study that is collecting on Prolific or MTurk.")
         batches.plan(market, count, grow=True)
-    Action.log("launch", study, f"Added {count} places", user)
+        Action.log("launch", study, f"Added {count} places", user)
     _sync(study)

@@ -10,8 +10,9 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from studies.errors import Refusal
+from studies.lifecycle.failures import pause_if_failing
 from studies.models import ZERO, Action, Payment, Place, Recruitment, Sitting, Study
-from studies.participation import dealing, seats
+from studies.participation import dealing, seats, standing
 from studies.recruiting import batches, ledger, payments, route_of
 from studies.recruiting.batches import Aim
 from studies.recruiting.locks import study_lock
@@ -19,7 +20,6 @@ from studies.recruiting.market import Lost, Market, Unavailable
 
 logger = logging.getLogger(__name__)
 SLOW_POLL = timedelta(minutes=1)
-UNCONFIRMED = "unconfirmed"
 LOST_IN_AN_OUTAGE = 3
 LATE_FINISHERS = timedelta(days=30)
 
@@ -65,11 +65,9 @@ class Sync:
     def reconcile(self, collected: bool = False) -> None:
         for sitting, confirmed in ledger.reconcile(self.route, collected).items():
             if not confirmed:
-                seats.add_flag(sitting, UNCONFIRMED)
-            else:
-                sitting.refresh_from_db(from_queryset=Sitting.objects.select_for_update(no_key=True))
-                sitting.flags = [flag for flag in sitting.flags if flag != UNCONFIRMED]
-                sitting.save(update_fields=["flags"])
+                standing.disown(sitting)
+            elif sitting.state != Sitting.State.WON or sitting.flags:
+                standing.confirm(sitting)
 
     def pay(self, market: Market) -> None:
         started, due = timezone.now(), list(payments.due(self.recruitment))
@@ -88,6 +86,10 @@ class Sync:
     def trade(self, market: Market) -> None:
         self.tend(market, Q(ended=False) | Q(places__status=Place.Status.SUBMITTED))
         self.reconcile(collected=not self.lost)
+        if self.aim() is Aim.RECRUIT:
+            pause_if_failing(self.study)
+            if self.study.state == Study.State.PAUSED:
+                self.tend(market, Q(ended=False))
         if self.aim() is Aim.RECRUIT:
             market.keep_out()
             sizes = dict(self.recruitment.batches.values_list("pk", "size"))
@@ -130,7 +132,13 @@ class Sync:
             or payments.due(recruitment).filter(kind=Payment.Kind.REWARD).exists()
         ):
             return False
-        return self.study.move(Study.State.CLOSED, closed_at=timezone.now())
+        with transaction.atomic():
+            # Read again under the lock: a withdrawal may have opened a seat, or the researcher paused it.
+            self.study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
+            if self.study.state != Study.State.COLLECTING or seats.open_count(self.study):
+                return False
+            Action.log("close", self.study, "Every seat is filled.")
+            return self.study.move(Study.State.CLOSED, closed_at=timezone.now())
 
 
 def sync(study: Study) -> None:
@@ -145,9 +153,8 @@ def sweep() -> None:
     now = timezone.now()
     unpaid = Payment.objects.filter(recruitment=OuterRef("pk"), state__in=payments.UNSETTLED)
     late = Sitting.objects.filter(recruitment=OuterRef("pk"), finished_at__gt=OuterRef("settled_at") - SLOW_POLL)
-    reopened = (Exists(unpaid) & ~Q(endpoint="")) | (
-        Q(settled_at__gt=now - LATE_FINISHERS) & Exists(late.filter(payment=None))
-    )
+    may_have_finishers = Q(settled_at__gt=now - LATE_FINISHERS) | Q(study__closed_at=None)
+    reopened = (Exists(unpaid) & ~Q(endpoint="")) | (may_have_finishers & Exists(late.filter(payment=None)))
     due = Recruitment.objects.filter(Q(settled_at=None) | reopened, Q(sync_at=None) | Q(sync_at__lte=now))
     for pk, study_id in due.exclude(confirmed_at=None).values_list("pk", "study_id"):
         try:

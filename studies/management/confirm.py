@@ -22,20 +22,23 @@ def confirm(total: Decimal, currency: str, given: str | None) -> None:
         raise Refusal(f"Nothing was spent. To accept this cost, run again with --confirm {total:.2f}")
 
 
-def show_quote(study: Study) -> recruiting.Quote:
-    quote = launch.quote(study)
+def show_quote(study: Study, quote: recruiting.Quote) -> None:
     for label, text in quote.rows():
         print(f"{label:<40}{text}")
     for note in (*quote.notes, power_sentence(study)):
         print(note)
-    return quote
 
 
 def confirm_launch(study: Study, total: str | None = None) -> None:
-    if study.simulated or launch.quote(study).free:
+    if study.simulated:
         return launch.launch(study)
-    quote = show_quote(study)
-    confirm(quote.total, quote.currency, total)
+    quote = launch.quote(study)
+    if quote.free:
+        for note in quote.notes:
+            print(note)
+    else:
+        show_quote(study, quote)
+        confirm(quote.total, quote.currency, total)
     launch.launch(study, quote.token)
     if error := recruiting.current(study).error:
         print(f"Launched, but not yet posted; Pairlab keeps trying. {error}", file=sys.stderr)

@@ -48,5 +48,5 @@ class StudyCommand(PairlabCommand):
         self.recruitment = recruiting.current(self.study)
         getattr(self, options["action"].replace("-", "_"))()
 
-    def write_table(self, name: str, table: Table) -> None:
-        self.stdout.write(pay.export(self.study, name, table), ending="")
+    def write_table(self, table: Table) -> None:
+        self.stdout.write(pay.export(self.study, table), ending="")

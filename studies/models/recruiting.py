@@ -4,7 +4,9 @@ from decimal import Decimal
 
 from django.db import models
 from django.db.models import BooleanField, CharField, DateTimeField, DecimalField, PositiveIntegerField, Q
+from django.db.models.functions import Cast, Concat
 
+from studies.models.moves import Moving
 from studies.models.sections.base import between
 from studies.models.study import Study
 from studies.models.teams import Team
@@ -36,6 +38,7 @@ class Account(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_account_per_name")]
+        permissions = [("choose_endpoint", "Can point an account at any address")]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.get_marketplace_display()})"
@@ -107,6 +110,10 @@ class Recruitment(models.Model):
     error = models.TextField(blank=True, editable=False, help_text="What held up the last sync.")
     sync_at = DateTimeField(null=True, editable=False, help_text="When the sweep next looks at it.")
     settled_at = DateTimeField(null=True, editable=False)
+    reconciled_at = DateTimeField(null=True, editable=False, help_text="When its platform's export was last read.")
+    restored_at = DateTimeField(null=True, editable=False, help_text="What it paid just before then may be unrecorded.")
+    paused_because = models.TextField(blank=True, editable=False, help_text="Why Pairlab paused the study by itself.")
+    resumed_at = DateTimeField(null=True, editable=False, help_text="Failures before it are not counted again.")
 
     def __str__(self) -> str:
         return self.get_route_display()
@@ -145,6 +152,7 @@ class Place(models.Model):
         TIMED_OUT = "timed out"
 
     HANDED_IN = (Status.SUBMITTED, Status.APPROVED, Status.REJECTED)
+    UNDECIDED = (Status.ACTIVE, Status.SUBMITTED)
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="places")
     remote_id = CharField(max_length=128)
@@ -169,7 +177,7 @@ class Bar(models.Model):
         return f"bar {self.pk}"
 
 
-class Payment(models.Model):
+class Payment(Moving):
     """A line of the ledger. A sitting has one reward, which compensation replaces, and any bonuses."""
 
     class Kind(models.TextChoices):
@@ -188,6 +196,22 @@ class Payment(models.Model):
         REJECTED = "rejected"
         CANCELLED = "cancelled"
 
+    # The marketplace's own record can end a payment from any open state.
+    _OPEN = (State.OWED, State.UNKNOWN, State.SENT, State.STRANDED, State.HELD, State.REJECTING)
+    REACHED_FROM = {
+        State.OWED: [State.UNKNOWN, State.STRANDED, State.HELD],
+        State.UNKNOWN: [State.OWED, State.SENT],  # From sent, only by a restore.
+        State.SENT: [State.UNKNOWN, State.OWED, State.CONFIRMED],  # From the last two, only on a payment list.
+        State.STRANDED: [State.OWED, State.UNKNOWN, State.SENT, State.CANCELLED],
+        State.HELD: [State.OWED, State.CANCELLED],
+        State.REJECTING: [State.OWED, State.HELD],
+        State.CONFIRMED: [*_OPEN, State.REJECTED, State.CANCELLED],
+        State.REJECTED: [*_OPEN, State.CANCELLED],
+        State.CANCELLED: [*_OPEN, State.REJECTED],
+    }
+    NEEDING_A_DECISION = (State.UNKNOWN, State.STRANDED, State.HELD)
+    SETTLED = (State.CONFIRMED, State.REJECTED, State.CANCELLED)
+
     recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="payments", db_index=False)
     sitting = models.OneToOneField("Sitting", models.SET_NULL, null=True, related_name="payment")
     place = models.ForeignKey(Place, models.SET_NULL, null=True, related_name="payments")
@@ -204,6 +228,7 @@ class Payment(models.Model):
         null=True, help_text="Bonuses of this amount that the marketplace listed before this one was sent."
     )
     list_number = PositiveIntegerField(null=True, help_text="The payment list that it went out on.")
+    in_export = BooleanField(db_default=False, default=False, help_text="Its platform's export lists the person.")
     created_at = DateTimeField(auto_now_add=True)
     sent_at = DateTimeField(null=True)
 
@@ -222,11 +247,14 @@ class Payment(models.Model):
         return f"payment {self.pk}"
 
     def move(self, to: str, **changes: object) -> bool:
-        """Change state unless someone else has since this row was read, and say whether it changed."""
-        changes["state"] = to
-        if not Payment.objects.filter(pk=self.pk, state=self.state, kind=self.kind).update(**changes):
+        """Change state unless someone else has since this row was read, and say whether it changed.
+
+        A move to the state that it has makes only the other changes.
+        """
+        as_read = Payment.objects.filter(pk=self.pk, state=self.state, kind=self.kind)
+        if not (as_read.update(**changes) if to == self.state else as_read.move(to, **changes)):
             return False
-        for name, value in changes.items():
+        for name, value in (changes | {"state": to}).items():
             setattr(self, name, value)
         return True
 
@@ -237,6 +265,8 @@ class Invitation(models.Model):
     recruitment = models.ForeignKey(Recruitment, models.CASCADE, related_name="invitations")
     token = CharField(max_length=24, default=new_invitation, unique=True)
     label = CharField(max_length=200, blank=True)
+
+    WORKER_ID = Concat(models.Value("invitation-"), Cast("pk", CharField()))
 
     def __str__(self) -> str:
         return self.worker_id

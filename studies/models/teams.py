@@ -1,9 +1,9 @@
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.signals import user_logged_in
 from django.db import models
 from django.db.models import Q
+from django.db.models.signals import post_migrate
 from django.dispatch import receiver
 
 
@@ -40,7 +40,7 @@ class Team(models.Model):
     @classmethod
     def of_command_line(cls) -> "Team":
         """The team of whatever is made outside the admin. Superusers own it: they have the machine anyway."""
-        return cls.objects.get_or_create(command_line=True, defaults={"name": "My lab"})[0]
+        return cls.objects.get(command_line=True)
 
     @classmethod
     def of(cls, user: Any, role: Role = Role.VIEWER) -> "models.QuerySet[Team]":
@@ -49,10 +49,11 @@ class Team(models.Model):
         return cls.objects.filter(allowed | Q(command_line=True) if user.is_superuser else allowed)
 
 
-@receiver(user_logged_in)
-def give_superusers_a_team(user: Any, **_: Any) -> None:
-    if user.is_superuser:
-        Team.of_command_line()
+@receiver(post_migrate)
+def make_command_line_team(app_config: Any, using: str, **_: Any) -> None:
+    """Not a migration, since emptying the database must make it again."""
+    if app_config.label == Team._meta.app_label:
+        Team.objects.using(using).get_or_create(command_line=True, defaults={"name": "My lab"})
 
 
 class Membership(models.Model):

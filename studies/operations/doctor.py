@@ -14,13 +14,15 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Q
 from django.utils import timezone
 
 from studies import recruiting
 from studies.errors import Refusal
 from studies.jobs.waking import send_after_commit
 from studies.lifecycle import launch
-from studies.models import Chunk, Heartbeat, Study
+from studies.models import Chunk, Heartbeat, Recruitment, Study, picture_name
+from studies.operations.backups import stored_files
 from studies.operations.identity import site_id
 from studies.recruiting.route import is_public
 from studies.scoring import control as scoring
@@ -100,12 +102,28 @@ def security() -> str:
 
 
 def study(which: Study) -> str:
-    if error := recruiting.current(which).error or scoring.status(which).error:
-        raise Refusal(error)
+    faults = [*recruiting.troubles(which), scoring.status(which).error]
+    if which.state != Study.State.CLOSED:
+        faults.append(_missing_pictures(which))
+    if any(faults):
+        raise Refusal(" ".join(filter(None, faults)))
     if not launch.awaits_launch(which):
         return which.state
     launch.quote(which)
     return "ready to launch"
+
+
+def _missing_pictures(which: Study) -> str:
+    shown = which.pairs.values_list("photo_a__digest", "photo_b__digest")
+    digests = {digest for pair in shown for digest in pair}
+    pictures = {condition.picture for condition in which.all_conditions}
+    names = {picture_name(which.dataset_id, digest, picture) for digest in digests for picture in pictures}
+    # One listing of each folder, since S3 would take a request for each file.
+    stored = {name for folder in {name.rpartition("/")[0] for name in names} for name in stored_files(f"{folder}/")}
+    if not (missing := names - stored):
+        return ""
+    remedy = "Put them back from a backup" if which.launched else "Wait for any cropping, or put them back"
+    return f"{len(missing):,} of its {len(names):,} photo files are not in the store, such as {min(missing)}. {remedy}."
 
 
 SERVICES: dict[str, Check] = {
@@ -122,7 +140,8 @@ SERVICES: dict[str, Check] = {
 
 
 def study_checks() -> dict[str, Check]:
-    under_way = Study.objects.filter(simulated=False).exclude(state__in=[Study.State.DRAFT, Study.State.CLOSED])
+    over = Q(state=Study.State.CLOSED) & ~Q(pk__in=Recruitment.objects.exclude(error="").values("study"))
+    under_way = Study.objects.filter(simulated=False).exclude(over | Q(state=Study.State.DRAFT)).order_by("pk")
     return {f"study {each.pk}, {each}": partial(study, each) for each in under_way}
 
 

@@ -2,36 +2,61 @@
 
 from pathlib import Path
 
-from django.db.models import Q
+from django.db.models import F, Q, TextField, Value
+from django.db.models.functions import Concat
+from django.utils import timezone
 
-from studies.models import Account, Batch, Payment, Study
+from studies.models import Account, Action, Batch, Payment, Recruitment, Study
 from studies.operations.backups import restoring
 from studies.operations.identity import site_id
+from studies.phrases import counted
+from studies.recruiting.ledger import MAYBE_PAID
+
+State = Payment.State
+PAUSED = (
+    "The study was paused when a backup was restored. Check what it spent after {made_at}, and stop by hand any "
+    "posting made since, which Pairlab no longer knows of. Then resume it."
+)
 
 
-def restore(path: Path) -> list[str]:
-    """Return what the researcher should know."""
-    with restoring(path) as (manifest, alias):
-        notes = [f"Restored the backup of {manifest['made_at']}. Erase again anyone who was erased after that."]
-        paid = Study.objects.using(alias).filter(
-            state=Study.State.COLLECTING, simulated=False, recruitments__reward__gt=0
-        )
-        if paused := paid.move(Study.State.PAUSED):
-            notes.append(f"{paused} paid studies are paused. Check what they have spent since, then resume them.")
-        Batch.objects.using(alias).update(attempted=True)
-        # A marketplace refuses to approve a place twice. Nothing else stops a second payment.
-        repeatable = Payment.objects.using(alias).filter(
-            ~Q(kind=Payment.Kind.REWARD) | Q(place=None), state=Payment.State.OWED, recruitment__study__simulated=False
-        )
-        note = "It was owed when the backup was made, and may have been paid since."
-        doubtful = list(repeatable)
-        for payment in doubtful:
-            same = payment.recruitment.payments.filter(worker_id=payment.worker_id, amount=payment.amount)
-            payment.seen_before = same.filter(state=Payment.State.CONFIRMED).exclude(kind=Payment.Kind.REWARD).count()
-            payment.state, payment.note = Payment.State.UNKNOWN, note
-            payment.save()
-        if doubtful:
-            notes.append(f"{len(doubtful)} owed payments are now marked unknown, since they may have been paid.")
-        if manifest["site"] != site_id() and Account.objects.using(alias).exists():
+def restore(path: Path, *, moved: bool = False) -> list[str]:
+    """Return what the researcher should know. `moved` says that the old site did nothing after the backup."""
+    with restoring(path) as manifest:
+        notes = [f"Restored the backup of {manifest.made_at}."]
+        if not moved:
+            notes += ["Erase again anyone who was erased after that.", *_pause_paid(manifest.made_at), *_doubt_pay()]
+        if manifest.site != site_id() and Account.objects.exists():
             notes.append("This site has another secret key. Bring the old one, or enter marketplace credentials again.")
     return notes
+
+
+def _pause_paid(made_at: str) -> list[str]:
+    paid = Study.objects.filter(state=Study.State.COLLECTING, simulated=False, recruitments__reward__gt=0).distinct()
+    notes, reason = [], PAUSED.format(made_at=made_at)
+    for study in paid:
+        study.move(Study.State.PAUSED)
+        study.recruitments.filter(retired=False).update(paused_because=reason)
+        Action.log("pause", study, reason)
+        notes.append(f"“{study}”: {reason}")
+    return notes
+
+
+def _doubt_pay() -> list[str]:
+    """A marketplace's own record settles what it has paid. What is paid by hand has no record but the researcher's."""
+    Batch.objects.update(attempted=True)
+    Recruitment.objects.filter(study__simulated=False).update(restored_at=timezone.now())
+    payments = Payment.objects.filter(recruitment__study__simulated=False, amount__gt=0)
+    by_hand, extra = Q(recruitment__endpoint=""), ~Q(kind=Payment.Kind.REWARD)
+    # Prolific lists a bonus only some time after paying it.
+    for payment in payments.filter(~by_hand & extra, state=State.OWED):
+        same = payment.recruitment.payments.filter(extra, worker_id=payment.worker_id, amount=payment.amount)
+        payment.move(State.UNKNOWN, note=MAYBE_PAID, seen_before=same.filter(state=State.CONFIRMED).count())
+    payments.filter(by_hand).move(State.UNKNOWN, note=MAYBE_PAID)
+    undecided = payments.filter(state__in=[State.HELD, State.STRANDED]).exclude(note__endswith=MAYBE_PAID)
+    undecided.update(note=Concat(F("note"), Value(f" {MAYBE_PAID}"), output_field=TextField()))
+    if doubtful := payments.filter(state=State.UNKNOWN, note=MAYBE_PAID).count():
+        return [
+            f"The ledger now has {counted(doubtful, 'payment')} as unknown, which may have been made since. "
+            "Check each against your own records, then mark it as paid or send it again."
+        ]
+    return []

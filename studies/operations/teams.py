@@ -1,25 +1,30 @@
-"""Who is in a team. Every change is logged."""
+"""Who is in a team, and what the operator has granted them. Every change is logged."""
 
 import secrets
 from typing import Any
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from django.db import transaction
 
 from studies.errors import Refusal
 from studies.models import Action, Membership, Role, Team
+from studies.models.grants import Grant, require
 
 
 @transaction.atomic
 def create(name: str, owner: Any) -> Team:
+    require(owner, Grant.TEAMS)
     team = Team.objects.create(name=name)
     team.memberships.create(user=owner, role=Role.OWNER)
+    Action.log("team", team, "Started the team", owner)
     return team
 
 
 @transaction.atomic
 def add_member(team: Team, *, username: str, role: int, new: bool, by: Any) -> str:
     """Return the password of a new login, or "". A name in use is never taken for the new person's."""
+    if new:
+        require(by, Grant.LOGINS)
     username = User.normalize_username(username)
     user = User.objects.filter(username=username).first()
     if new and user:
@@ -49,3 +54,16 @@ def set_role(membership: Membership, role: int | None, by: Any) -> None:
         membership.role = role
         membership.save()
         Action.log("team", team, f"Made {membership.user} {membership}", by)
+
+
+@transaction.atomic
+def set_grant(username: str, grant: Grant, *, granted: bool) -> None:
+    if not (user := User.objects.filter(username=username).first()):
+        raise Refusal(f"Nobody logs in as “{username}”.")
+    if user.is_superuser:
+        raise Refusal(f"{username} is an operator of the site, and may do everything.")
+    app, _, codename = grant.permission.partition(".")
+    permission = Permission.objects.get(content_type__app_label=app, codename=codename)
+    if granted != user.has_perm(grant.permission):
+        (user.user_permissions.add if granted else user.user_permissions.remove)(permission)
+        Action.log("team", Team.of_command_line(), f"{username} may {'now' if granted else 'no longer'} {grant.allows}")

@@ -5,9 +5,11 @@ from typing import Any
 
 from django import forms
 from django.db import transaction
+from django.db.models import Q
 
 from studies.errors import Refusal
-from studies.models import Account, Team
+from studies.models import Account, Action, Payment, Recruitment, Team
+from studies.models.grants import Grant, may
 from studies.models.sealing import seal
 from studies.recruiting import mturk, prolific
 from studies.recruiting.route import is_loopback, is_public
@@ -38,9 +40,12 @@ class AccountForm(forms.Form):
         max_length=200, initial="production", help_text="“production”, MTurk's “sandbox”, or an address."
     )
 
-    def __init__(self, team: Team, data: Any = None) -> None:
+    def __init__(self, team: Team, data: Any = None, user: Any = None) -> None:
+        """With no user it is the command line, which may do anything."""
         super().__init__(data)
-        self.team = team
+        self.team, self.user = team, user
+        if not may(user, Grant.ADDRESSES):
+            self.fields["endpoint"].help_text = "“production”, or MTurk's “sandbox”."
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
@@ -52,25 +57,43 @@ class AccountForm(forms.Form):
         needed = "project" if marketplace == Account.Marketplace.PROLIFIC else "key_id"
         if not given[needed]:
             self.add_error(needed, f"{Account.Marketplace(marketplace).label} needs this.")
-        if not (is_loopback(endpoint) or (is_public(endpoint) and not re.search("[?#]", endpoint))):
-            self.add_error("endpoint", "Give a public https:// address, or http://127.0.0.1:PORT.")
         old = self.team.accounts.filter(name=given["name"]).first()
+        granted = endpoint in NAMED_ENDPOINTS[marketplace].values() or (old and old.endpoint == endpoint)
+        if not (granted or may(self.user, Grant.ADDRESSES)):
+            self.add_error("endpoint", f"Give {' or '.join(NAMED_ENDPOINTS[marketplace])}. {Grant.ADDRESSES.refusal}")
+        elif not (is_loopback(endpoint) or (is_public(endpoint) and not re.search("[?#]", endpoint))):
+            self.add_error("endpoint", "Give a public https:// address, or http://127.0.0.1:PORT.")
         if old and (old.marketplace, old.endpoint) != (marketplace, endpoint):
             self.add_error("name", "An account with another marketplace or endpoint has this name.")
         elif old and old.project != given["project"] and old.recruitments.exclude(confirmed_at=None).exists():
             self.add_error("name", "Studies were launched in this account's project. Use a new name.")
         return given
 
+    @transaction.atomic
     def save(self) -> Account:
         given = self.cleaned_data
         fields = {name: given[name] for name in ("marketplace", "endpoint", "project")}
         fields["sealed"] = seal(given["key_id"], given["secret"])
-        return self.team.accounts.update_or_create(name=given["name"], defaults=fields)[0]
+        account = self.team.accounts.update_or_create(name=given["name"], defaults=fields)[0]
+        # Studies whose account was removed can be stopped and paid again.
+        Recruitment.objects.filter(
+            study__dataset__team=self.team, study__simulated=False, confirmed_at__isnull=False,
+            account=None, route=account.marketplace, endpoint=account.endpoint,
+        ).update(account=account, sync_at=None)  # fmt: skip
+        Action.log("credentials", self.team, f"Saved {account}", self.user)
+        return account
 
 
 @transaction.atomic
-def remove_account(account: Account) -> None:
-    """An account that still works must first see its studies out."""
-    if live := account.recruitments.filter(confirmed_at__isnull=False, settled_at=None, error="").first():
-        raise Refusal(f"“{live.study}” still recruits or pays through this account.")
+def remove_account(account: Account, user: Any = None) -> None:
+    """An account must first see its studies out, since nothing else can stop their postings or pay their people."""
+    routes = account.recruitments.select_for_update(no_key=True).values_list("pk", flat=True)
+    unsettled = Payment.objects.exclude(state__in=Payment.SETTLED).values("recruitment")
+    launched = Recruitment.objects.filter(pk__in=list(routes), confirmed_at__isnull=False)
+    if live := launched.filter(Q(settled_at=None) | Q(pk__in=unsettled)).first():
+        raise Refusal(
+            f"“{live.study}” still recruits or pays through this account. Close it and settle its ledger first. "
+            "To replace the credentials, save the account again under the same name."
+        )
+    Action.log("credentials", account.team, f"Removed {account}", user)
     account.delete()

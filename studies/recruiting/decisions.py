@@ -1,12 +1,13 @@
 """A researcher's acts on the ledger. Each is only recorded here; the next sync carries it out."""
 
 from decimal import Decimal
+from typing import Any
 
 from django.db import transaction
 
 from studies.errors import Refusal
-from studies.models import ERASED, ZERO, Payment, Place, Recruitment
-from studies.recruiting.budget import reserve, room
+from studies.models import ERASED, ZERO, Action, Payment, Place, Recruitment
+from studies.recruiting.budget import lock, reserve
 from studies.recruiting.market import Market
 from studies.recruiting.mturk import MTurk
 from studies.recruiting.prolific import REJECTION_CATEGORIES
@@ -17,6 +18,7 @@ State, Kind = Payment.State, Payment.Kind
 LARGEST_BONUS = Decimal(1000)
 LONGEST_REASON = 1000
 SPENDING = ("approve", "compensate", "send_again")
+BONUS_AFTER_RESTORE = "This study was restored from a backup, and its ledger lacks any bonus given after that."
 COMPENSATION_REASON = "Your pay for the study, which you finished after your place had ended. Thank you."
 
 
@@ -25,13 +27,14 @@ def choices(payment: Payment) -> list[str]:
     on_market = bool(payment.recruitment.endpoint)
     submitted = bool(payment.place and payment.place.status == Place.Status.SUBMITTED)
     owed, reward = payment.state == State.OWED, payment.kind == Kind.REWARD
+    undecided = payment.state in (State.HELD, State.STRANDED)
     allowed = {
         "approve": payment.state == State.HELD,
-        "reject": reward and (owed or payment.state == State.HELD) and (submitted or not on_market),
+        "reject": reward and (undecided or (owed and (submitted or not on_market))),
         "compensate": payment.state == State.STRANDED,
         "mark_paid": payment.state in (State.STRANDED, State.UNKNOWN, State.SENT) or (owed and not on_market),
         "send_again": payment.state == State.UNKNOWN and not (reward and on_market),
-        "cancel": owed and payment.kind == Kind.BONUS and payment.seen_before is None,
+        "cancel": (not reward and undecided) or (owed and payment.kind == Kind.BONUS and payment.seen_before is None),
     }
     return [act for act, possible in allowed.items() if possible]
 
@@ -58,8 +61,12 @@ def cost(payment: Payment) -> Decimal:
     return payment.amount + (route_of(payment.recruitment).fee(payment.amount) if stranded else payment.fee)
 
 
+@transaction.atomic
 def approve(payment: Payment) -> None:
-    """Pay for a place that was handed in without a finished sitting."""
+    """Pay what was held for review. Only a marketplace's own place has kept its part of the budget meanwhile."""
+    on_a_place = payment.kind == Kind.REWARD and payment.recruitment.endpoint
+    if payment.state == State.HELD and not on_a_place:
+        reserve(payment.recruitment, cost(payment))
     _move(payment, "approve", State.OWED, note="")
 
 
@@ -67,7 +74,7 @@ def reject(payment: Payment, reason: str, category: str = "OTHER") -> None:
     route = route_of(payment.recruitment)
     if category not in REJECTION_CATEGORIES:
         raise Refusal(f"The category must be one of {', '.join(REJECTION_CATEGORIES)}.")
-    if isinstance(route, Market):
+    if isinstance(route, Market) and payment.place and payment.place.status in Place.UNDECIDED:
         to, reason = State.REJECTING, _checked_reason(reason, route.shortest_rejection)
     else:
         to, reason = State.REJECTED, _checked_reason(reason)
@@ -109,7 +116,7 @@ def mark_paid(payment: Payment) -> None:
 
 def send_again(payment: Payment) -> None:
     """The researcher has seen that it never arrived. The marketplace is still checked once more first."""
-    _move(payment, "send_again", State.OWED, note="")
+    _move(payment, "send_again", State.OWED, note="", list_number=None)
 
 
 def cancel(payment: Payment) -> None:
@@ -123,24 +130,26 @@ def bonus_cost(recruitment: Recruitment, amount: Decimal) -> Decimal:
 
 
 @transaction.atomic
-def bonus(recruitment: Recruitment, worker_id: str, amount: Decimal, reason: str) -> Payment:
+def bonus(recruitment: Recruitment, worker_id: str, amount: Decimal, reason: str, user: Any = None) -> Payment:
     """The same amount and reason for the same person is the same bonus, however often it is asked for."""
     total, reason = bonus_cost(recruitment, amount), _checked_reason(reason)
-    room(recruitment)  # Takes the lock, so that a double click waits here.
+    lock(recruitment)  # A double click waits here.
     theirs = recruitment.payments.filter(worker_id=worker_id).exclude(state=State.CANCELLED)
     if worker_id.startswith(ERASED) or not theirs.exists():
         raise Refusal(f"Nobody with the id “{worker_id}” has finished this study.")
     if same := theirs.filter(kind=Kind.BONUS, amount=amount, reason=reason).first():
         return same
     reserve(recruitment, total)
-    return recruitment.payments.create(
+    payment = recruitment.payments.create(
         worker_id=worker_id, kind=Kind.BONUS, amount=amount, fee=total - amount, reason=reason
     )
+    Action.log("payment", recruitment.study, f"Bonus: {payment}, {recruitment.money(amount)}", user)
+    return payment
 
 
 @transaction.atomic
 def raise_budget(recruitment: Recruitment, budget: Decimal) -> None:
-    old = Recruitment.objects.select_for_update(no_key=True).get(pk=recruitment.pk)
+    old = lock(recruitment)
     if not old.confirmed_at or old.budget is None:
         raise Refusal("Until launch, the budget is part of the recruiting set-up.")
     if not budget.is_finite() or not old.budget < budget <= 10**9 or budget != to_cent(budget):

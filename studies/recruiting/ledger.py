@@ -7,12 +7,15 @@ from django.db.models import Q
 from django.utils import timezone
 
 from studies.models import Payment, Place, Recruitment, Sitting
-from studies.recruiting.budget import room
-from studies.recruiting.links import OpenLink, personal_code
+from studies.recruiting.budget import lock, room
+from studies.recruiting.links import OpenLink
 from studies.recruiting.route import Route, allowed_minutes
 
 State, Status = Payment.State, Place.Status
-UNSENT = (State.OWED, State.STRANDED)
+UNSENT = (State.OWED, State.STRANDED, State.HELD)
+IMPOSSIBLE = "This sitting cannot have been done in the page."
+MAYBE_PAID = "They may have been paid between the backup and its restore."
+FURTHER_BLOCK = "Your pay for a further set of pairs. Thank you."
 
 
 def _reward(recruitment: Recruitment, **fields: object) -> Payment:
@@ -20,27 +23,51 @@ def _reward(recruitment: Recruitment, **fields: object) -> Payment:
     return Payment(recruitment=recruitment, amount=recruitment.reward, fee=fee, **fields)
 
 
-def _unrecorded(recruitment: Recruitment) -> list[Sitting]:
+def _earned(recruitment: Recruitment) -> list[tuple[Sitting, Payment]]:
+    """An unsaved reward for each finished sitting that has none."""
     finished = recruitment.sittings.filter(finished_at__isnull=False, payment=None)
-    return list(finished.select_related("participant").order_by("finished_at"))
+    earned = []
+    for sitting in finished.select_related("participant").order_by("finished_at"):
+        payment = _reward(recruitment, sitting=sitting, worker_id=sitting.participant.worker_id)
+        if sitting.impossible and payment.amount:
+            payment.state, payment.note = State.HELD, IMPOSSIBLE
+        earned.append((sitting, payment))
+    return earned
 
 
+def _maybe_paid_before_restore(link: OpenLink, sitting: Sitting) -> bool:
+    """Someone with an id or an invitation may also have come, and been paid, wholly after the backup."""
+    restored_at = link.recruitment.restored_at
+    if not restored_at or not link.recruitment.reward:
+        return False
+    # A platform approves each person only once, and an open link's newcomer is someone new.
+    return sitting.consented_at < restored_at or not (link.site or link.anonymous)
+
+
+@transaction.atomic
 def _record_link(link: OpenLink) -> None:
-    recruitment = link.recruitment
-    if link.anonymous and not recruitment.reward:
+    recruitment = lock(link.recruitment)
+    if not (earned := _earned(recruitment)):
         return
-    allowed = timedelta(minutes=allowed_minutes(recruitment))
-    with transaction.atomic():
-        left, payments = room(recruitment), []
-        for sitting in _unrecorded(recruitment):
-            worker = personal_code(sitting.pk) if link.anonymous else sitting.participant.worker_id
-            payments.append(payment := _reward(recruitment, sitting=sitting, worker_id=worker))
-            if sitting.finished_at and sitting.finished_at > sitting.consented_at + allowed:
-                if left >= recruitment.place_cost:
-                    left -= recruitment.place_cost
-                else:
-                    payment.state, payment.note = State.STRANDED, "Finished late, when the budget was spent."
-        Payment.objects.bulk_create(payments)
+    allowed, left = timedelta(minutes=allowed_minutes(recruitment)), room(recruitment)
+    rewarded = set(recruitment.payments.values_list("worker_id", flat=True)) if link.site else set()
+    for sitting, payment in earned:
+        if link.anonymous:
+            payment.worker_id = sitting.pay_code
+        elif link.site and payment.worker_id in rewarded:
+            # A platform approves each person once, so this has to go out as a bonus.
+            payment.kind, payment.reason = Payment.Kind.COMPENSATION, FURTHER_BLOCK
+        rewarded.add(payment.worker_id)
+        late = sitting.finished_at and sitting.finished_at > sitting.consented_at + allowed
+        if late and payment.state == State.OWED:
+            if left >= recruitment.place_cost:
+                left -= recruitment.place_cost
+            else:
+                payment.state, payment.note = State.STRANDED, "Finished late, when the budget was spent."
+        if _maybe_paid_before_restore(link, sitting):
+            payment.state = State.UNKNOWN if payment.state == State.OWED else payment.state
+            payment.note = f"{payment.note} {MAYBE_PAID}".strip()
+    Payment.objects.bulk_create(payment for _, payment in earned)
 
 
 def _follow(payment: Payment, place: Place) -> None:
@@ -51,12 +78,15 @@ def _follow(payment: Payment, place: Place) -> None:
         if payment.state != State.REJECTED:
             payment.move(State.REJECTED, note="")
     elif place.status in (Status.RETURNED, Status.TIMED_OUT):
-        if payment.state != State.STRANDED:
-            deserved = payment.sitting_id and payment.state not in (State.REJECTING, State.REJECTED)
-            to = State.STRANDED if deserved else State.CANCELLED
-            payment.move(to, note=f"The marketplace has the place as {place.status}.")
+        note = f"The marketplace has the place as {place.status}."
+        if not payment.sitting_id or payment.state in (State.REJECTING, State.REJECTED):
+            payment.move(State.CANCELLED, note=note)
+        elif payment.state not in (State.STRANDED, State.HELD):
+            payment.move(State.STRANDED, note=note)
     elif payment.state == State.STRANDED:
         payment.move(State.OWED, note="")
+    elif payment.state == State.CANCELLED:
+        payment.move(State.HELD, note="Handed in again, after its payment was dropped.")
 
 
 def _match(market: Route, collected: bool) -> dict[Sitting, bool]:
@@ -80,8 +110,7 @@ def _match(market: Route, collected: bool) -> dict[Sitting, bool]:
         place = by_claim.get((worker, f"sitting {sitting.pk}")) or by_claim.get((worker, sitting.place_id))
         if place and place.pk not in matched:
             matched.add(place.pk)
-            if payment.state == State.STRANDED:
-                verdicts[sitting] = True
+            verdicts[sitting] = True
             _attach(payment, place)
         elif payment.state == State.OWED and collected:
             anothers = places.filter(remote_id=sitting.place_id).exclude(worker_id=worker).exists()
@@ -111,27 +140,29 @@ def _attach(payment: Payment, place: Place) -> None:
     if not earlier:
         payment.move(payment.state, place=place)
     elif Payment.objects.filter(pk=payment.pk, state=payment.state, kind=payment.kind).delete()[0]:
-        to = {State.HELD: State.OWED, State.CANCELLED: State.STRANDED}.get(State(earlier.state), earlier.state)
-        earlier.move(to, sitting_id=payment.sitting_id, note="")
+        to, note = State(earlier.state), ""
+        if to in (State.HELD, State.CANCELLED):
+            unheld = State.OWED if to == State.HELD else State.STRANDED
+            to, note = (State.HELD, payment.note) if payment.state == State.HELD else (unheld, "")
+        earlier.move(to, sitting_id=payment.sitting_id, note=note)
 
 
 def reconcile(route: Route, collected: bool) -> dict[Sitting, bool]:
-    """Bring the ledger up to date. Returns the sittings newly found unconfirmed (False) or confirmed after all.
+    """Bring the ledger up to date. Returns the sittings newly found confirmed (True) or unconfirmed (False).
 
     A missing submission means something only if the marketplace's have just been `collected`.
     """
     recruitment = route.recruitment
     if isinstance(route, OpenLink):
-        _record_link(route)
+        if recruitment.reward or not route.anonymous:
+            _record_link(route)
         return {}
-    Payment.objects.bulk_create(
-        _reward(recruitment, sitting=sitting, worker_id=sitting.participant.worker_id)
-        for sitting in _unrecorded(recruitment)
-    )
+    Payment.objects.bulk_create(payment for _, payment in _earned(recruitment))
     verdicts = _match(route, collected)
     _hold_unclaimed(recruitment)
-    rewards = recruitment.payments.filter(kind=Payment.Kind.REWARD).select_related("place")
-    for payment in rewards.exclude(state__in=(State.CONFIRMED, State.CANCELLED)):
+    rewards = recruitment.payments.filter(kind=Payment.Kind.REWARD).exclude(state=State.CONFIRMED)
+    dropped = Q(state=State.CANCELLED) & ~Q(place__status__in=Place.HANDED_IN)
+    for payment in rewards.exclude(dropped).select_related("place"):
         if payment.place:
             _follow(payment, payment.place)
     return verdicts

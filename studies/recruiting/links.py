@@ -1,25 +1,34 @@
 """Routes where the researcher posts a link, and pays from a list."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from functools import cached_property
+from typing import Literal
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from django.utils.crypto import salted_hmac
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from studies.errors import Refusal
-from studies.models import Invitation, Participant, Payment, Sitting
+from studies.models import Invitation, Participant, Payment, Sitting, Study
 from studies.recruiting import prolific
-from studies.recruiting.route import PAY_SETTINGS, HandOff, Route, Visitor, https_host, to_cent
+from studies.recruiting.route import ID, PAY_SETTINGS, HandOff, Route, Visitor, https_host, to_cent
 
-TOOK_PART = "You took part in a related study, so this one is not open to you. Thank you anyway."
+TOOK_PART = gettext_lazy("You took part in a related study, so this one is not open to you. Thank you anyway.")
 ENDINGS = ("completion_code", "redirect_url")
 
 
-def personal_code(sitting_id: int) -> str:
-    """What an anonymous participant quotes to claim their pay."""
-    return salted_hmac("pairlab.personal-code", str(sitting_id), algorithm="sha256").hexdigest()[:10].upper()
+def invitations_of(study: Study) -> QuerySet[Invitation]:
+    """An invitation is to the study, and outlives the route that it was made on."""
+    return Invitation.objects.filter(recruitment__study=study)
+
+
+def labels_of(study: Study, ids: Collection[str] | None = None) -> dict[str, str]:
+    """The labels of invited participants, by their id: all, or those with these ids."""
+    labelled = invitations_of(study).exclude(label="").annotate(worker=Invitation.WORKER_ID)
+    return dict((labelled if ids is None else labelled.filter(worker__in=ids)).values_list("worker", "label"))
 
 
 class OpenLink(Route):
@@ -28,6 +37,7 @@ class OpenLink(Route):
     settings: tuple[str, ...] = (*PAY_SETTINGS, "fee_percent", "id_parameter", *ENDINGS, "exclude_studies")
     needs_public_address = False
     default_id_parameter = ""
+    id_form: re.Pattern[str] | None = None
     academic_fee = Decimal(0)
     redirect_host = ""
     list_columns: tuple[str, ...] = ("participant", "amount", "currency", "kind", "reason")
@@ -40,21 +50,44 @@ class OpenLink(Route):
     def anonymous(self) -> bool:
         return not self.id_parameter
 
+    @property
+    def has_export(self) -> bool:
+        return not self.anonymous
+
+    def made_link(self, query: Mapping[str, str], *, personal: bool) -> bool:
+        return personal if self.anonymous else self.id_parameter in query and "via" not in query
+
     def identify(self, query: Mapping[str, str]) -> Visitor:
         if self.anonymous:
             return Visitor(anonymous=True)
-        worker = self.read_id(query, self.id_parameter)
+        form = self.id_form if self.id_form and not self.recruitment.study.earlier_rules else ID
+        worker = self.read_id(query, self.id_parameter, form)
         return Visitor(worker, arrival={"id": worker})
 
     def redirect(self, worker_id: str) -> str:
         return self.recruitment.redirect_url.replace("{id}", quote(worker_id, safe=""))
 
     def hand_off(self, sitting: Sitting) -> HandOff:
-        code = self.recruitment.completion_code
-        if self.anonymous and self.recruitment.reward:
-            code = personal_code(sitting.pk)
+        paid_by_code = self.anonymous and self.recruitment.reward
+        code = sitting.pay_code if paid_by_code else self.recruitment.completion_code
         url = self.redirect(sitting.arrival.get("id", ""))
-        return HandOff("redirect" if url else "code" if code else "none", url, code=code, site=self.site)
+        if url and self.site:
+            return self.redirection(url, code)
+        kind: Literal["redirect", "code", "none"] = "redirect" if url else "code" if code else "none"
+        return HandOff(kind, url, code=code, site=self.site, button=_("Continue") if url else "", note=self.claim())
+
+    def claim(self) -> str:
+        """How a finisher comes by their pay, where no platform takes them back."""
+        contact = self.recruitment.study.contact if self.recruitment.reward else ""
+        if self.site:
+            return _("Enter your completion code on %(site)s to be paid.") % {"site": self.site}
+        if not self.recruitment.reward:
+            return ""
+        if not self.anonymous:
+            return _("The researchers can see that you have finished, and will arrange your pay.")
+        if contact:
+            return _("To claim your pay, keep your code and send it to: %(contact)s") % {"contact": contact}
+        return _("To claim your pay, keep your code and send it to whoever gave you this study's link.")
 
     def faults(self) -> dict[str, str]:
         recruitment, faults = self.recruitment, {}
@@ -99,19 +132,23 @@ class Invitations(OpenLink):
     default_id_parameter = "invitation"
     list_columns = (*OpenLink.list_columns, "label")
 
+    @property
+    def has_export(self) -> bool:
+        return False
+
     def identify(self, query: Mapping[str, str]) -> Visitor:
-        invitation = self.recruitment.invitations.filter(token=self.read_id(query, "invitation")).first()
+        invitation = invitations_of(self.recruitment.study).filter(token=self.read_id(query, "invitation")).first()
         if not invitation:
-            raise Refusal("This invitation is not valid. Please check that you copied the whole link.")
+            raise Refusal(_("This invitation is not valid. Please check that you copied the whole link."))
         if invitation.label and (earlier := self.recruitment.exclude_studies):
             same = Invitation.objects.filter(recruitment__study__in=earlier, label__iexact=invitation.label)
             if Participant.objects.filter(study__in=earlier, worker_id__in=[one.worker_id for one in same]).exists():
-                raise Refusal(TOOK_PART)
+                raise Refusal(str(TOOK_PART))
         return Visitor(invitation.worker_id, arrival={"id": invitation.worker_id})
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        return {one.worker_id: one.label for one in self.recruitment.invitations.all()}
+        return labels_of(self.recruitment.study)
 
     def list_row(self, payment: Payment) -> tuple[object, ...]:
         return *super().list_row(payment), self.labels.get(payment.worker_id, "")
@@ -122,10 +159,14 @@ class Connect(OpenLink):
     settings = (*PAY_SETTINGS, "fee_percent", *ENDINGS, "exclude_studies")
     needs_public_address = True
     default_id_parameter = "participantId"
+    id_form = re.compile(r"[A-Za-z0-9-]{20,40}")  # Connect does not publish one, so this is loose.
     minimum_hourly = {"USD": Decimal("7.50")}
     academic_fee = Decimal(25)
     redirect_host = "cloudresearch.com"
     list_columns = ("Participant or Assignment", "Amount", "Message")
+
+    def way_back(self) -> str:
+        return _("Please return the project on Connect, so that your place is freed.")
 
     def list_row(self, payment: Payment) -> tuple[object, ...]:
         return payment.worker_id, payment.amount, payment.reason
@@ -136,12 +177,16 @@ class ProlificLink(OpenLink):
     settings = (*PAY_SETTINGS, "fee_percent", "completion_code", "exclude_studies")
     needs_public_address = True
     default_id_parameter = "PROLIFIC_PID"
+    id_form = re.compile(r"[0-9a-f]{24}")
     minimum_hourly = prolific.MINIMUM_HOURLY
     academic_fee = Decimal("33.34")
     list_columns = ()  # Prolific's bulk boxes take bare lines: ids to approve, or id,amount for bonuses.
 
     def redirect(self, worker_id: str) -> str:
         return prolific.completion_url(self.recruitment.completion_code)
+
+    def way_back(self) -> str:
+        return prolific.return_advice()
 
     def entry_url(self) -> str:
         return f"{super().entry_url()}?{prolific.ID_PARAMETERS}"
@@ -155,8 +200,12 @@ class Sona(OpenLink):
     settings = ("minutes", "id_parameter", "redirect_url", "exclude_studies")
     needs_public_address = True
     default_id_parameter = "id"
+    id_form = re.compile(r"[1-9][0-9]{1,6}")
     redirect_host = "sona-systems.com"
     list_columns = ("survey_code",)
+
+    def way_back(self) -> str:
+        return _("You can cancel your sign-up in SONA.")
 
     def _credit(self) -> dict[str, str]:
         return dict(parse_qsl(urlsplit(self.recruitment.redirect_url).query))

@@ -2,11 +2,13 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from studies.errors import Refusal
 from studies.models import Batch, Payment, Place
@@ -19,6 +21,7 @@ LISTING_SETTINGS = (
     "account", *PAY_SETTINGS, "review_hours", "title", "description", "adult_content", "min_approval_rate",
     "min_approved", "exclude_studies",
 )  # fmt: skip
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class MarketError(Refusal):
@@ -82,6 +85,19 @@ class Market(Route):
             except Throttled:
                 time.sleep(wait)
         return self.request(*arguments, **named)
+
+    def read(self, shape: type[Shape], reply: object) -> Shape:
+        try:
+            return shape.model_validate(reply)
+        except ValidationError as error:
+            part = ".".join(map(str, error.errors()[0]["loc"])) or "content"
+            raise self.failure(0, f"its {part} is missing, or not as documented.") from None
+
+    def ask(self, shape: type[Shape], *arguments: Any, **named: Any) -> Shape:
+        return self.read(shape, self.call(*arguments, **named))
+
+    def made_link(self, query: Mapping[str, str], *, personal: bool) -> bool:
+        return query.get("via") == str(self.recruitment.pk)
 
     def unreachable(self) -> Unavailable:
         return Unavailable(

@@ -12,9 +12,11 @@ from xml.sax.saxutils import escape
 
 from django.db.models import Count
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from studies.errors import Refusal
 from studies.models import ERASED, Bar, Batch, Participant, Payment, Place, Recruitment, Sitting
+from studies.recruiting import mturk_replies as replies
 from studies.recruiting.credentials import Access
 from studies.recruiting.market import (
     CONNECT_SECONDS,
@@ -24,6 +26,7 @@ from studies.recruiting.market import (
     Lost,
     Market,
     Posting,
+    Shape,
     Submission,
 )
 from studies.recruiting.route import CENT, HandOff, Visitor, allowed_minutes, is_loopback, origin, to_cent
@@ -94,25 +97,32 @@ class MTurk(Market):
         worker = self.read_id(query, "workerId", WORKER_ID)
         assignment, hit = (self.read_id(query, name, MTURK_ID) for name in ("assignmentId", "hitId"))
         if query.get("turkSubmitTo", "").rstrip("/") != self.worker_site:
-            raise Refusal("This link did not come from Mechanical Turk. Please open the HIT there.")
+            raise Refusal(_("This link did not come from Mechanical Turk. Please open the HIT there."))
         # MTurk names a worker only once they submit, so the HIT is all that can be checked now.
         batches = self.recruitment.batches
         known = batches.filter(remote_id=hit).exists()
         if not known and not batches.filter(remote_id="", attempted=True).exists():
-            raise Refusal("This HIT is not part of the study. Please return it.")
+            raise Refusal(_("This HIT is not part of the study."))
         return Visitor(worker, assignment, {"hit": hit}, confirmed=known)
 
     def hand_off(self, sitting: Sitting) -> HandOff:
         fields = {"assignmentId": sitting.place_id, "sitting": str(sitting.pk)}
-        return HandOff("form", f"{self.worker_site}/mturk/externalSubmit", fields, site=self.site)
+        return HandOff(
+            "form", f"{self.worker_site}/mturk/externalSubmit", fields, site=self.site,
+            button=_("Submit to %(site)s") % {"site": self.site},
+            note=_("To be paid, press the button: it hands your work in."),
+        )  # fmt: skip
+
+    def way_back(self) -> str:
+        return _("Please return the HIT on Mechanical Turk. That does not count against you.")
 
     def handed_in(self, sitting: Sitting, worker_id: str) -> bool:
         # Asked afresh: a worker can accept the next HIT long before the next sync.
         try:
-            assignment = self.request("get_assignment", AssignmentId=sitting.place_id)["Assignment"]
+            found = self.read(replies.OneAssignment, self.request("get_assignment", AssignmentId=sitting.place_id))
         except Refusal as error:
             return not isinstance(error, Declined)
-        return assignment["WorkerId"] == worker_id
+        return found.assignment.worker_id == worker_id
 
     def entry_url(self) -> str:
         return f"{super().entry_url()}?{urlencode({'via': self.recruitment.pk})}"
@@ -132,7 +142,8 @@ class MTurk(Market):
         return max(CENT, to_cent(amount / 5))
 
     def place_cost(self, places: int) -> Decimal:
-        return super().place_cost(places) + to_cent(self.recruitment.reward / 20) * self.recruitment.masters
+        masters_fee = to_cent(self.recruitment.reward / 20) if self.recruitment.masters else 0
+        return super().place_cost(places) + masters_fee
 
     def request(self, operation: str, **parameters: Any) -> Any:
         from botocore import exceptions, parsers
@@ -156,16 +167,16 @@ class MTurk(Market):
             raise self.failure(0, "it sent a web page, not the API's JSON.")
         return reply
 
-    def _all(self, operation: str, key: str, **parameters: Any) -> Iterator[dict[str, Any]]:
+    def _all(self, shape: type[Shape], operation: str, key: str, **parameters: Any) -> Iterator[Shape]:
         while True:
             page = self.call(operation, MaxResults=100, **parameters)
-            yield from page.get(key, [])
+            yield from (self.read(shape, one) for one in page.get(key, []))
             if not page.get("NextToken"):
                 return
             parameters["NextToken"] = page["NextToken"]
 
     def balance(self) -> tuple[Decimal, str]:
-        return Decimal(self.call("get_account_balance")["AvailableBalance"]), "USD"
+        return self.ask(replies.Balance, "get_account_balance").available_balance, "USD"
 
     def _countries(self) -> list[str]:
         return self.recruitment.countries.upper().replace(",", " ").split()
@@ -176,14 +187,14 @@ class MTurk(Market):
         if not recruitment.qualification_id:
             name = f"Pairlab {recruitment.study.key} {recruitment.pk}"
             owned = self._all(
-                "list_qualification_types", "QualificationTypes",
+                replies.Qualification, "list_qualification_types", "QualificationTypes",
                 Query=name, MustBeRequestable=False, MustBeOwnedByCaller=True,
             )  # fmt: skip
-            made = next((one for one in owned if one["Name"] == name), None) or self.call(
-                "create_qualification_type", Name=name, QualificationTypeStatus="Active",
+            made = next((one for one in owned if one.name == name), None) or self.ask(
+                replies.CreatedQualification, "create_qualification_type", Name=name, QualificationTypeStatus="Active",
                 Description="Has already taken part in this study, or a related one. Not a judgment of work.",
-            )["QualificationType"]  # fmt: skip
-            recruitment.qualification_id = made["QualificationTypeId"]
+            ).qualification_type  # fmt: skip
+            recruitment.qualification_id = made.qualification_type_id
             recruitment.save(update_fields=["qualification_id"])
         return recruitment.qualification_id
 
@@ -231,20 +242,22 @@ class MTurk(Market):
         title, description = self.listing()
         if self.recruitment.adult_content:
             title = f"WARNING: may contain adult content. {title}"[:128]
-        hit_type = self.call(
-            "create_hit_type", Title=title, Description=description, Keywords="research, photos, judgment",
+        hit_type = self.ask(
+            replies.HitType, "create_hit_type",
+            Title=title, Description=description, Keywords="research, photos, judgment",
             Reward=f"{self.recruitment.reward:.2f}", QualificationRequirements=self._requirements(),
             AssignmentDurationInSeconds=60 * allowed_minutes(self.recruitment),
             AutoApprovalDelayInSeconds=3600 * (self.recruitment.review_hours + 72),
-        )["HITTypeId"]  # fmt: skip
+        ).hit_type_id  # fmt: skip
         question = (
             f'<ExternalQuestion xmlns="{SCHEMAS}/2006-07-14/ExternalQuestion.xsd">'
             f"<ExternalURL>{escape(self.entry_url())}</ExternalURL><FrameHeight>0</FrameHeight>"
             "</ExternalQuestion>"
         )
         try:
-            reply = self.call(
-                "create_hit_with_hit_type", HITTypeId=hit_type, MaxAssignments=batch.size, Question=question,
+            created = self.ask(
+                replies.CreatedHit, "create_hit_with_hit_type",
+                HITTypeId=hit_type, MaxAssignments=batch.size, Question=question,
                 LifetimeInSeconds=int(LIFETIME.total_seconds()),
                 RequesterAnnotation=batch.token.hex, UniqueRequestToken=batch.token.hex,
             )  # fmt: skip
@@ -252,22 +265,22 @@ class MTurk(Market):
             if refusal.code.lower().endswith("hitalreadyexists"):
                 raise Lost("Mechanical Turk has a HIT that it does not list yet.") from None
             raise
-        return reply["HIT"]["HITId"]
+        return created.hit.hit_id
 
     def find(self, batch: Batch) -> str:
         # Tokens are forgotten after a day; the annotation is not.
-        hits = self._all("list_hits", "HITs")
-        return next((hit["HITId"] for hit in hits if hit.get("RequesterAnnotation") == batch.token.hex), "")
+        hits = self._all(replies.NamedHit, "list_hits", "HITs")
+        return next((hit.hit_id for hit in hits if hit.requester_annotation == batch.token.hex), "")
 
     def inspect(self, batch: Batch) -> Posting:
-        hit = self.call("get_hit", HITId=batch.remote_id)["HIT"]
-        size = hit["MaxAssignments"]
-        if hit["HITStatus"] == "Disposed":
+        hit = self.ask(replies.OneHit, "get_hit", HITId=batch.remote_id).hit
+        size = hit.max_assignments
+        if hit.hit_status == "Disposed":
             return Posting("over", size, untouched=True)
-        live = hit["HITStatus"] == "Assignable" or hit["Expiration"] > timezone.now() + CLOCK_SKEW
+        live = hit.hit_status == "Assignable" or hit.expiration > timezone.now() + CLOCK_SKEW
         return Posting(
-            "open" if live else "paused", size, hit["NumberOfAssignmentsPending"],
-            untouched=hit["NumberOfAssignmentsAvailable"] == size,
+            "open" if live else "paused", size, hit.number_of_assignments_pending,
+            untouched=hit.number_of_assignments_available == size,
         )  # fmt: skip
 
     def grow(self, batch: Batch, posting: Posting) -> None:
@@ -286,13 +299,11 @@ class MTurk(Market):
             self.call("update_expiration_for_hit", HITId=batch.remote_id, ExpireAt=timezone.now() - LIFETIME)
 
     def submissions(self, batch: Batch) -> Iterator[Submission]:
-        for one in self._all("list_assignments_for_hit", "Assignments", HITId=batch.remote_id):
-            status = Place.Status(one["AssignmentStatus"].lower())
-            yield Submission(one["AssignmentId"], one["WorkerId"], status, _receipt(one.get("Answer", "")))
+        for one in self._all(replies.Assignment, "list_assignments_for_hit", "Assignments", HITId=batch.remote_id):
+            yield Submission(one.assignment_id, one.worker_id, one.status, _receipt(one.answer))
 
     def status(self, place: Place) -> Place.Status:
-        reply = self.call("get_assignment", AssignmentId=place.remote_id)
-        return Place.Status(reply["Assignment"]["AssignmentStatus"].lower())
+        return self.ask(replies.OneAssignment, "get_assignment", AssignmentId=place.remote_id).assignment.status
 
     def approve(self, place: Place) -> None:
         self.call("approve_assignment", AssignmentId=place.remote_id)
@@ -301,8 +312,8 @@ class MTurk(Market):
         self.call("reject_assignment", AssignmentId=place.remote_id, RequesterFeedback=reason)
 
     def bonuses(self, place: Place) -> list[Decimal]:
-        paid = self._all("list_bonus_payments", "BonusPayments", AssignmentId=place.remote_id)
-        return [Decimal(bonus["BonusAmount"]) for bonus in paid]
+        paid = self._all(replies.Bonus, "list_bonus_payments", "BonusPayments", AssignmentId=place.remote_id)
+        return [bonus.bonus_amount for bonus in paid]
 
     def prepare_bonus(self, place: Place, payment: Payment) -> tuple[Callable[[], object], Decimal]:
         return partial(self._send_bonus, place, payment), payment.fee

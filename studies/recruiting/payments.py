@@ -77,6 +77,12 @@ def _pay_extra(market: Market, payment: Payment) -> None:
         return
 
     listed = market.bonuses(place).count(payment.amount)
+    if payment.seen_before is None and market.recruitment.restored_at:
+        recorded = others.filter(amount=payment.amount, state=State.CONFIRMED).exclude(seen_before=None).count()
+        if listed > recorded:
+            note = f"{market.site} lists a bonus of this amount for them that the restored ledger lacks."
+            payment.move(State.HELD, note=note, seen_before=listed)
+            return
     if payment.seen_before is not None and listed > payment.seen_before:
         payment.move(State.CONFIRMED, note="")
     elif payment.state == State.UNKNOWN and market.lists_bonuses_at_once:

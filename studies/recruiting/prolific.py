@@ -6,11 +6,14 @@ from decimal import ROUND_UP, Decimal
 from functools import lru_cache, partial
 from html import escape
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlencode
+
+from django.utils.translation import gettext as _
 
 from studies.errors import Refusal
 from studies.models import Batch, Payment, Place, Sitting
+from studies.recruiting import prolific_replies as replies
 from studies.recruiting.market import (
     CONNECT_SECONDS,
     LISTING_SETTINGS,
@@ -18,6 +21,7 @@ from studies.recruiting.market import (
     Declined,
     Market,
     Posting,
+    Shape,
     Submission,
 )
 from studies.recruiting.route import HandOff, Visitor, allowed_minutes, is_loopback, to_cent
@@ -33,17 +37,8 @@ REJECTION_CATEGORIES = (
     "TOO_QUICKLY", "TOO_SLOWLY", "MALINGERING", "UNSUPP_DEVICE",
 )  # fmt: skip
 PAGE_SIZE = 100
-STATUSES = {
-    "AWAITING REVIEW": Place.Status.SUBMITTED,
-    "APPROVED": Place.Status.APPROVED,
-    "PARTIALLY APPROVED": Place.Status.APPROVED,
-    "REJECTED": Place.Status.REJECTED,
-    "RETURNED": Place.Status.RETURNED,
-    "SCREENED OUT": Place.Status.RETURNED,
-    "TIMED-OUT": Place.Status.TIMED_OUT,
-}
 # Any other state is taken as recruiting, so that a stop is never believed on an unfamiliar word.
-STUDY_STATES: dict[str, Any] = {
+STUDY_STATES: dict[str, Literal["draft", "open", "paused", "over"]] = {
     "UNPUBLISHED": "draft", "PAUSED": "paused", "AWAITING REVIEW": "over", "COMPLETED": "over",
 }  # fmt: skip
 
@@ -60,12 +55,8 @@ def completion_url(code: str, site: str = SITE) -> str:
     return f"{site}/submissions/complete?{urlencode({'cc': code})}"
 
 
-def _status(submission: dict[str, Any]) -> Place.Status:
-    return STATUSES.get(submission["status"], Place.Status.ACTIVE)
-
-
-def _from_cents(cents: float) -> Decimal:
-    return Decimal(str(cents)) / 100
+def return_advice() -> str:
+    return _("Please return your submission on Prolific. That does not count against you.")
 
 
 class Prolific(Market):
@@ -77,33 +68,37 @@ class Prolific(Market):
 
     def identify(self, query: Mapping[str, str]) -> Visitor:
         worker, session = (self.read_id(query, name, PROLIFIC_ID) for name in ("PROLIFIC_PID", "SESSION_ID"))
-        stranger = Refusal("Prolific does not know this link. Please open the study from Prolific.")
+        stranger = Refusal(_("Prolific does not know this link. Please open the study from Prolific."))
         place = Place.objects.filter(batch__recruitment=self.recruitment, remote_id=session).first()
         if not place:
             try:
-                found = self.request("GET", f"/submissions/{session}/", timeout=CONNECT_SECONDS)
+                reply = self.request("GET", f"/submissions/{session}/", timeout=CONNECT_SECONDS)
+                found = self.read(replies.SubmissionDetail, reply)
             except Refusal as error:
                 if isinstance(error, Declined) and error.code == "404":
                     raise stranger from None
-                # An outage must not turn away a real participant. Pay still waits for Prolific's word.
+                # An outage must not turn away a real participant. Their sitting waits for Prolific's word.
                 return Visitor(worker, session)
-            batch = self.recruitment.batches.filter(remote_id=found["study_id"]).first()
+            batch = self.recruitment.batches.filter(remote_id=found.study_id).first()
             if not batch:
                 raise stranger
-            known = {"worker_id": found.get("participant", ""), "status": _status(found)}
+            known = {"worker_id": found.participant, "status": found.place_status}
             place = batch.places.get_or_create(remote_id=session, defaults=known)[0]
         if place.worker_id != worker:
             raise stranger
         if place.status in (Place.Status.RETURNED, Place.Status.TIMED_OUT):
             if not self.recruitment.sittings.filter(participant__worker_id=worker).exists():
-                raise Refusal(f"Prolific has your place as {place.status}, so it can no longer be paid.")
+                raise Refusal(_("Prolific has your place as returned or timed out, so it can no longer be paid."))
             return Visitor(worker, session)
         return Visitor(worker, session, confirmed=True)
 
     def hand_off(self, sitting: Sitting) -> HandOff:
         code, endpoint = self.recruitment.completion_code, self.recruitment.endpoint
         url = completion_url(code, endpoint if is_loopback(endpoint) else SITE)
-        return HandOff("redirect", url, code=code, site=self.site)
+        return self.redirection(url, code)
+
+    def way_back(self) -> str:
+        return return_advice()
 
     def entry_url(self) -> str:
         return f"{super().entry_url()}?via={self.recruitment.pk}&{ID_PARAMETERS}"
@@ -125,7 +120,7 @@ class Prolific(Market):
 
     def place_cost(self, places: int) -> Decimal:
         asked = {"reward": int(self.recruitment.reward * 100), "total_available_places": places}
-        total = _from_cents(self.call("POST", "/study-cost-calculator/", json=asked)["total_cost"])
+        total = self.ask(replies.Cost, "POST", "/study-cost-calculator/", json=asked).total_cost
         return to_cent(total / places, ROUND_UP)
 
     def request(self, method: str, path: str, **named: Any) -> Any:
@@ -141,36 +136,35 @@ class Prolific(Market):
         except (httpx.HTTPError, ValueError) as error:
             raise self.failure(0, f"the connection failed ({type(error).__name__}).") from None
         try:
-            detail = str(reply.json()["error"]["detail"])
-        except (ValueError, LookupError, TypeError):
+            detail = str(replies.Error.model_validate_json(reply.content).detail)
+        except ValueError:
             detail = f"HTTP {reply.status_code}"
         raise self.failure(reply.status_code, detail, str(reply.status_code))
 
-    def _all(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
+    def _all(self, shape: type[replies.Page[Shape]], path: str, **query: str) -> Iterator[Shape]:
         for number in count(1):
             try:
-                page = self.call("GET", path, params={**query, "page": number, "page_size": PAGE_SIZE})
+                page = self.ask(shape, "GET", path, params={**query, "page": number, "page_size": PAGE_SIZE})
             except Declined as refusal:
                 if number > 1 and refusal.code == "404":
                     return
                 raise
-            yield from page["results"]
-            # Replies carry `_links`, though the API's description omits it. Without it, read to the 404.
-            links = page.get("_links")
-            if not page["results"] or (links and not (links.get("next") or {}).get("href")):
+            yield from page.results
+            if page.is_last:
                 return
 
     def _workspace(self) -> str:
-        return self.call("GET", f"/projects/{self.access.project}/")["workspace"]
+        return self.ask(replies.Project, "GET", f"/projects/{self.access.project}/").workspace
 
     def balance(self) -> tuple[Decimal, str]:
-        funds = self.call("GET", f"/workspaces/{self._workspace()}/balance/")
-        return _from_cents(funds["available_balance"]), funds["currency_code"]
+        funds = self.ask(replies.Balance, "GET", f"/workspaces/{self._workspace()}/balance/")
+        return funds.available_balance, funds.currency_code
 
     def _filters(self) -> list[dict[str, Any]]:
         recruitment, filters = self.recruitment, []
         if recruitment.screeners.strip():
-            offered = self.call("GET", "/filters/", params={"workspace_id": self._workspace()})["results"]
+            query = {"workspace_id": self._workspace()}
+            offered = self.ask(replies.Page[replies.Screener], "GET", "/filters/", params=query).results
             filters = resolve_screeners(recruitment.screeners, offered)
         if rate := recruitment.min_approval_rate:
             filters.append({"filter_id": "approval_rate", "selected_range": {"lower": rate, "upper": 100}})
@@ -209,16 +203,17 @@ class Prolific(Market):
         elif recruitment.study.dataset.trait == "bmi":
             draft["content_warnings"] = ["sensitive"]
             draft["content_warning_details"] = "The task asks for judgments of body weight."
-        return self.call("POST", "/studies/", json=draft)["id"]
+        return self.ask(replies.NamedStudy, "POST", "/studies/", json=draft).id
 
     def find(self, batch: Batch) -> str:
-        studies = self._all(f"/projects/{self.access.project}/studies/", ordering="-date_created")
-        return next((one["id"] for one in studies if batch.token.hex in (one.get("internal_name") or "")), "")
+        path = f"/projects/{self.access.project}/studies/"
+        studies = self._all(replies.Page[replies.NamedStudy], path, ordering="-date_created")
+        return next((one.id for one in studies if batch.token.hex in (one.internal_name or "")), "")
 
     def inspect(self, batch: Batch) -> Posting:
-        study = self.call("GET", f"/studies/{batch.remote_id}/")
-        state = STUDY_STATES.get(study["status"], "open")
-        return Posting(state, int(study["total_available_places"]), untouched=state == "draft")
+        study = self.ask(replies.Study, "GET", f"/studies/{batch.remote_id}/")
+        state = STUDY_STATES.get(study.status, "open")
+        return Posting(state, study.total_available_places, untouched=state == "draft")
 
     def grow(self, batch: Batch, posting: Posting) -> None:
         self.call("PATCH", f"/studies/{batch.remote_id}/", json={"total_available_places": batch.size})
@@ -233,11 +228,15 @@ class Prolific(Market):
         self._transition(batch, "STOP" if for_good else "PAUSE")
 
     def submissions(self, batch: Batch) -> Iterator[Submission]:
-        for one in self._all("/submissions/", study=batch.remote_id, ordering="started_at"):
-            yield Submission(one["id"], one["participant_id"], _status(one))
+        query = {"study": batch.remote_id, "ordering": "started_at"}
+        for one in self._all(replies.Page[replies.Submission], "/submissions/", **query):
+            yield Submission(one.id, one.participant, one.place_status)
+
+    def _submission(self, place: Place) -> replies.SubmissionDetail:
+        return self.ask(replies.SubmissionDetail, "GET", f"/submissions/{place.remote_id}/")
 
     def status(self, place: Place) -> Place.Status:
-        return _status(self.call("GET", f"/submissions/{place.remote_id}/"))
+        return self._submission(place).place_status
 
     def approve(self, place: Place) -> None:
         self.call("POST", f"/submissions/{place.remote_id}/transition/", json={"action": "APPROVE"})
@@ -247,12 +246,11 @@ class Prolific(Market):
         self.call("POST", f"/submissions/{place.remote_id}/transition/", json=decision)
 
     def bonuses(self, place: Place) -> list[Decimal]:
-        submission = self.call("GET", f"/submissions/{place.remote_id}/")
-        return [_from_cents(cents) for cents in submission.get("bonus_payments") or []]
+        return self._submission(place).bonus_payments or []
 
     def prepare_bonus(self, place: Place, payment: Payment) -> tuple[Callable[[], object], Decimal]:
         # Alone among Prolific's amounts, this one is in whole units.
         asked = {"study_id": place.batch.remote_id, "csv_bonuses": f"{place.remote_id},{payment.amount:.2f}"}
-        bonus = self.call("POST", "/submissions/bonus-payments/", json=asked)
-        fee = to_cent(_from_cents(bonus["total_amount"])) - payment.amount
-        return partial(self.call, "POST", f"/bulk-bonus-payments/{bonus['id']}/pay/"), fee
+        bonus = self.ask(replies.PreparedBonus, "POST", "/submissions/bonus-payments/", json=asked)
+        fee = to_cent(bonus.total_amount) - payment.amount
+        return partial(self.call, "POST", f"/bulk-bonus-payments/{bonus.id}/pay/"), fee

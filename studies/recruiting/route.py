@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from studies.errors import Refusal
 from studies.models import Recruitment, Sitting, Study
@@ -35,13 +36,18 @@ class Visitor:
 
 @dataclass(frozen=True)
 class HandOff:
-    """How a finished participant goes back: a form to post, a redirect, or only a code to show."""
+    """How a finished participant goes back: a form to post, a redirect, or only a code to show.
+
+    `button` is the label of the form or redirect, and `note` says how their pay reaches them.
+    """
 
     kind: Literal["form", "redirect", "code", "none"]
     url: str = ""
     fields: dict[str, str] = field(default_factory=dict)
     code: str = ""
     site: str = ""
+    button: str = ""
+    note: str = ""
 
 
 class Route(ABC):
@@ -52,6 +58,15 @@ class Route(ABC):
 
     def __init__(self, recruitment: Recruitment) -> None:
         self.recruitment = recruitment
+
+    @property
+    def has_export(self) -> bool:
+        """Whether its ids can be checked only against a file from the platform."""
+        return False
+
+    @abstractmethod
+    def made_link(self, query: Mapping[str, str], *, personal: bool) -> bool:
+        """Whether a visitor's link is of the kind that this route gives out."""
 
     @abstractmethod
     def identify(self, query: Mapping[str, str]) -> Visitor: ...
@@ -76,6 +91,18 @@ class Route(ABC):
         """Whether a finished sitting may already have been claimed, and so cannot move to another place."""
         return True
 
+    def redirection(self, url: str, code: str) -> HandOff:
+        """The hand-off to a platform that has to be told who finished."""
+        site = {"site": self.site}
+        note = _("Press the button, so that %(site)s knows that you have finished.") % site
+        if code:
+            note += " " + _("If that does not work, enter your completion code there.")
+        return HandOff("redirect", url, code=code, site=self.site, button=_("Return to %(site)s") % site, note=note)
+
+    def way_back(self) -> str:
+        """What someone who will not finish should do on the platform."""
+        return ""
+
     def notes(self) -> list[str]:
         """What a researcher should know before launch."""
         return []
@@ -86,10 +113,13 @@ class Route(ABC):
 
     def read_id(self, query: Mapping[str, str], name: str, pattern: re.Pattern[str] = ID) -> str:
         value = query.get(name, "").strip()
-        if not pattern.fullmatch(value):
-            source = f"from {self.site}" if self.site else "with the whole link that you were given"
-            raise Refusal(f"This link does not say who you are. Please open the study {source}.")
-        return value
+        if pattern.fullmatch(value):
+            return value
+        if self.site:
+            advice = _("Please open the study from %(site)s.") % {"site": self.site}
+        else:
+            advice = _("Please open the study with the whole link that you were given.")
+        raise Refusal(f"{_('This link does not say who you are.')} {advice}")
 
 
 def to_cent(amount: Decimal, rounding: str = ROUND_HALF_UP) -> Decimal:

@@ -1,4 +1,4 @@
-"""What the task page asks of recruiting, whatever the route."""
+"""A study's routes, and what the task page asks of them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,23 +26,56 @@ def route_of(recruitment: Recruitment) -> Route:
 
 
 def current(study: Study, query: Mapping[str, str] | None = None) -> Recruitment:
-    """The study's route. A visitor's query may name an earlier one, whose place they still hold."""
-    routes = list(study.recruitments.order_by("-pk")) or [study.recruitments.create()]
-    via = query.get("via") if query else None
-    named = (one for one in routes if str(one.pk) == via and one.endpoint and one.confirmed_at)
-    return next(named, routes[0])
+    """The study's latest route. If it was never given one, that is an unpaid open link, not stored until launch."""
+    if query is not None:
+        return route_for(study, query)
+    return study.recruitments.order_by("pk").last() or Recruitment(study=study)
+
+
+def launched_routes(study: Study) -> list[Recruitment]:
+    """Newest first."""
+    return list(study.recruitments.exclude(confirmed_at=None).order_by("-pk"))
+
+
+def route_for(study: Study, query: Mapping[str, str], *, personal: bool = False) -> Recruitment:
+    """The latest route that makes links like the visitor's, so that they are the same person after a change of route.
+
+    `personal` is whether they came by the personal address that an open link gave them.
+    """
+    launched = launched_routes(study)
+    for recruitment in launched:
+        if route_of(recruitment).made_link(query, personal=personal):
+            return recruitment
+    return launched[0] if launched else current(study)
+
+
+def troubles(study: Study) -> list[str]:
+    """Why Pairlab paused the study, and what holds up any of its routes."""
+    found = []
+    for recruitment in launched_routes(study):
+        if recruitment.paused_because and study.state == Study.State.PAUSED:
+            found.append(recruitment.paused_because)
+        if recruitment.error:
+            whose = f"{recruitment}, an earlier route: " if recruitment.retired else ""
+            found.append(whose + recruitment.error)
+    return found
 
 
 def identify(recruitment: Recruitment, query: Mapping[str, str]) -> Visitor:
     visitor = route_of(recruitment).identify(query)
     earlier = recruitment.exclude_studies
     if earlier and Participant.objects.filter(study__in=earlier, worker_id=visitor.worker_id).exists():
-        raise Refusal(links.TOOK_PART)
-    return replace(visitor, recruitment_id=recruitment.pk)
+        raise Refusal(str(links.TOOK_PART))
+    return replace(visitor, recruitment_id=recruitment.pk or 0)
 
 
 def hand_off(recruitment: Recruitment, sitting: Sitting) -> HandOff:
     return route_of(recruitment).hand_off(sitting)
+
+
+def way_back(recruitment: Recruitment) -> str:
+    """What to do on the platform, for someone who cannot take part or does not finish."""
+    return route_of(recruitment).way_back()
 
 
 def reclaim(sitting: Sitting, visitor: Visitor) -> bool:

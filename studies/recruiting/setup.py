@@ -6,11 +6,14 @@ from typing import Any
 
 from django import forms
 from django.db import transaction
+from django.db.models import QuerySet
 
+from studies.config.schema import checked
 from studies.errors import Refusal
 from studies.models import Account, Recruitment, Study, new_code
 from studies.recruiting.route import is_loopback
 from studies.recruiting.routes import ROUTES, current, route_of
+from studies.recruiting.schema import RecruitingTable
 
 SETTINGS = list(dict.fromkeys(name for route in (ROUTES["mturk"], *ROUTES.values()) for name in route.settings))
 
@@ -19,6 +22,10 @@ def refuse_faults(form: forms.BaseForm, prefix: str = "") -> None:
     if not form.is_valid():
         faults = (f"{name}: {' '.join(map(str, errors))}" for name, errors in form.errors.items())
         raise Refusal(prefix + " ".join(faults).replace("__all__: ", ""))
+
+
+def _other_studies(study: Study) -> QuerySet[Study]:
+    return Study.objects.filter(dataset__team=study.dataset.team_id, simulated=False).exclude(pk=study.pk)
 
 
 class RecruitmentForm(forms.ModelForm):
@@ -38,10 +45,9 @@ class RecruitmentForm(forms.ModelForm):
 
     def __init__(self, study: Study, route: str, data: Any = None, initial: Any = None) -> None:
         super().__init__(data, instance=Recruitment(study=study, route=route), initial=initial)
-        team = study.dataset.team_id
         choices = {
-            "account": Account.objects.filter(team=team, marketplace=route),
-            "exclude_studies": Study.objects.filter(dataset__team=team, simulated=False).exclude(pk=study.pk),
+            "account": Account.objects.filter(team=study.dataset.team_id, marketplace=route),
+            "exclude_studies": _other_studies(study),
         }
         for name, queryset in choices.items():
             self.fields[name].queryset = queryset  # type: ignore[attr-defined]
@@ -72,10 +78,11 @@ class RecruitmentForm(forms.ModelForm):
         if study.state in (Study.State.COLLECTING, Study.State.CLOSED):
             raise Refusal("A launched study can change its route only while it is paused.")
         old = current(study)
-        if old.confirmed_at or old.sittings.exists():
+        if old.confirmed_at or study.sittings.filter(recruitment=old.pk).exists():
             study.recruitments.filter(pk=old.pk).update(retired=True, settled_at=None, sync_at=None)
         else:
             new.pk = old.pk
+        new.restored_at = old.restored_at
         if study.simulated:
             new.account = None
         new.endpoint = new.account.endpoint if new.account else ""
@@ -87,42 +94,36 @@ class RecruitmentForm(forms.ModelForm):
 
 def configure(study: Study, options: dict[str, Any]) -> Recruitment:
     """Apply a study file's [recruiting] table, which names its account and earlier studies."""
-    options = dict(options)
-    route = str(options.pop("route", Recruitment.Via.LINK)).strip().lower()
-    if route not in ROUTES:
-        raise Refusal(f"[recruiting] has no route “{route}”. Choose from {', '.join(ROUTES)}.")
-    allowed = ROUTES[route].settings
-    if unknown := [name for name in options if name not in allowed]:
-        raise Refusal(f"[recruiting] has no “{unknown[0]}” on the {route} route, only {', '.join(allowed)}.")
-    team = study.dataset.team_id
+    table = checked(RecruitingTable, options, "[recruiting]")
+    names, given = ROUTES[table.route].settings, table.settings()
+    if not study.simulated and "account" in names:
+        given["account"] = _account(study, table).pk
+    if table.exclude_studies:
+        given["exclude_studies"] = [] if study.simulated else _earlier_studies(study, table.exclude_studies)
     if study.simulated:
-        options = {name: value for name, value in options.items() if name not in ("account", "exclude_studies")}
-    elif "account" in allowed:
-        accounts = Account.objects.filter(team=team, marketplace=route)
-        accounts = accounts.filter(name=options["account"]) if "account" in options else accounts
-        if len(accounts) != 1:
-            raise Refusal(
-                f"[recruiting] must name one of the team's {route} accounts. "
-                "Add one in the admin, or with `pairlab account`."
-            )
-        options["account"] = accounts[0].pk
-    if names := options.get("exclude_studies"):
-        names = names if isinstance(names, list) else [names]
-        earlier = Study.objects.filter(dataset__team=team, simulated=False, name__in=names).exclude(pk=study.pk)
-        if missing := set(map(str, names)) - {one.name for one in earlier}:
-            raise Refusal(f"[recruiting] exclude_studies: the team has no other study called “{min(missing)}”.")
-        options["exclude_studies"] = [one.pk for one in earlier]
-    for name, separator in (("countries", ", "), ("screeners", "\n")):
-        if isinstance(options.get(name), list):
-            options[name] = separator.join(map(str, options[name]))
-    for name, value in options.items():
-        if isinstance(value, list | dict) and name != "exclude_studies":
-            raise Refusal(f"[recruiting] {name} should be a single value.")
-        if name in ("masters", "adult_content") and not isinstance(value, bool):
-            raise Refusal(f"[recruiting] {name} should be true or false.")
-    form = RecruitmentForm(study, route, forms.model_to_dict(Recruitment(), allowed) | options)
+        given.pop("account", None)
+    form = RecruitmentForm(study, table.route, forms.model_to_dict(Recruitment(), names) | given)
     refuse_faults(form, "[recruiting] ")
     return form.save()
+
+
+def _account(study: Study, table: RecruitingTable) -> Account:
+    accounts = Account.objects.filter(team=study.dataset.team_id, marketplace=table.route)
+    if table.account is not None:
+        accounts = accounts.filter(name=table.account)
+    if len(accounts) != 1:
+        raise Refusal(
+            f"[recruiting] must name one of the team's {table.route} accounts. "
+            "Add one in the admin, or with `pairlab account`."
+        )
+    return accounts[0]
+
+
+def _earlier_studies(study: Study, names: list[str]) -> list[int]:
+    earlier = _other_studies(study).filter(name__in=names)
+    if missing := set(names) - {one.name for one in earlier}:
+        raise Refusal(f"[recruiting] exclude_studies: the team has no other study called “{min(missing)}”.")
+    return [one.pk for one in earlier]
 
 
 def options_of(recruitment: Recruitment) -> dict[str, Any]:

@@ -10,7 +10,9 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from studies.admin.urls import OF_LOGINS, urlpatterns
-from studies.models import Account, Action, Dataset, FittedModel, Job, Payment, Role, Team
+from studies.models import Account, Dataset, FittedModel, Job, Payment, Role, Team
+from studies.models.grants import Grant
+from studies.operations import teams
 from studies.rehearsal.participants import TaskClient
 from tests.admin.conftest import member, sent, url
 from tests.factories import complete, draft_study, launched_study, make_dataset, ready_study
@@ -152,7 +154,10 @@ def test_a_login_locks_after_five_wrong_passwords(db, client):
 
 
 def test_a_new_member_gets_a_working_login_and_the_last_owner_stays(team, owner, client):
-    login = owner.post(url("team", team), {"username": "pat", "role": Role.VIEWER, "new": "on"}).context["login"]
+    pat = {"username": "pat", "role": Role.VIEWER, "new": "on"}
+    assert "operator can let you make a login" in owner.post(url("team", team), pat, follow=True).text
+    teams.set_grant(owner.user.username, Grant.LOGINS, granted=True)
+    login = owner.post(url("team", team), pat).context["login"]
     assert client.post(url("login"), login).url == url("index")
     assert client.get(url("team", team)).status_code == 200
     again = owner.post(url("team", team), {"username": "pat", "role": Role.OWNER, "new": "on"}, follow=True)
@@ -162,7 +167,19 @@ def test_a_new_member_gets_a_working_login_and_the_last_owner_stays(team, owner,
     assert "needs an owner" in owner.post(url("member", team, mine), {"role": Role.EDITOR}, follow=True).text
     owner.post(url("member", team, theirs), {"role": Role.VIEWER, "remove": ""})
     assert client.get(url("team", team)).status_code == 404
-    assert list(Action.objects.order_by("pk").values_list("detail", flat=True)) == [
+    assert list(team.actions.order_by("pk").values_list("detail", flat=True)) == [
         "Added pat as viewer",
         "Removed pat",
     ]
+
+
+def test_starting_a_team_is_the_operators_to_grant(team, owner):
+    def started():
+        owner.post(url("teams"), {"name": "Mine"})
+        return Team.objects.filter(name="Mine").count()
+
+    assert "Start the team" not in owner.get(url("teams")).text and started() == 0
+    teams.set_grant(owner.user.username, Grant.TEAMS, granted=True)
+    assert started() == 1
+    teams.set_grant(owner.user.username, Grant.TEAMS, granted=False)
+    assert started() == 1

@@ -10,7 +10,10 @@ from django.db import close_old_connections
 from django.test import Client
 from django.urls import reverse
 
+from studies.lifecycle import launch
 from studies.models import Account, Action, Dataset, Membership, Role, Team
+from studies.models.grants import Grant
+from studies.operations import teams
 from studies.recruiting import mturk as amazon
 from tests.recruiting.local_prolific import PROJECT, TOKEN
 from tests.recruiting.worlds import REASON, LinkWorld
@@ -19,6 +22,7 @@ from tests.recruiting.worlds import REASON, LinkWorld
 class Researcher(Client):
     def request(self, **request):
         response = super().request(**request)
+        response.whole = response.getvalue().decode()
         for signal in (request_started, request_finished):
             signal.disconnect(close_old_connections)  # The test client reconnects what `http` has disconnected.
         return response
@@ -45,8 +49,13 @@ def send(client, url, **data):
     return client.post(url, data, follow=True).text
 
 
+def fetch(client, url):
+    return client.get(url).whole
+
+
 def test_from_an_account_to_a_paid_study_on_prolific(prolific, owner):
     study, team = prolific.ready(seats=1), Team.of_command_line()
+    teams.set_grant(User.objects.get().username, Grant.ADDRESSES, granted=True)
     account = {"name": "Lab", "marketplace": "prolific", "secret": f" {TOKEN}\n", "endpoint": prolific.server.url}
     pages = [send(owner, at("accounts", team), **account)]
     assert "Prolific needs this" in pages[0]
@@ -57,7 +66,7 @@ def test_from_an_account_to_a_paid_study_on_prolific(prolific, owner):
     )
 
     token = re.search(r'name="token" value="(\w+)"', owner.get(at("launch", study)).text)[1]
-    assert "measured or self-reported" in send(owner, at("launch", study), token=token)
+    assert "measured or self-reported" in owner.get(at("launch", study)).text
     Dataset.objects.update(measurement="measured")
     pages.append(owner.get(at("launch", study)).text)
     assert "<strong>1.20 USD</strong>" in pages[-1]
@@ -73,7 +82,7 @@ def test_from_an_account_to_a_paid_study_on_prolific(prolific, owner):
     for _ in range(2):
         pages.append(send(owner, url, **bonus, cost="0.40 USD"))
     assert prolific.bonuses() == [(task.worker, Decimal("0.30"))]
-    pages += [owner.get(at(name, study)).text for name in ("setup", "export")]
+    pages += [fetch(owner, at(name, study)) for name in ("setup", "export")]
     assert task.worker in pages[-1]
     assert TOKEN not in "".join(pages)
     assert set(Action.objects.exclude(actor="").values_list("kind", flat=True)) == {
@@ -100,12 +109,21 @@ def test_invitations_and_payment_lists(http, owner):
     world = LinkWorld("invitations", http)
     study = world.launch()
     send(owner, at("invitations", study), labels="One\r\nTwo", count=1)
-    assert len(owner.get(at("invitations", study)).text.splitlines()) == 4
+    assert len(fetch(owner, at("invitations", study)).splitlines()) == 4
     world.work(world.arrive("Two"))
     route = world.recruitment.pk
     assert "Mark as paid" in send(owner, at("route", study, route), list="")
-    assert owner.get(at("list", study, route, 1)).text.endswith("0.60,USD,reward,,Two\r\n")
-    send(owner, at("route", study, route), paid=1)
+    to_pay = fetch(owner, at("list", study, route, 1))
+    assert to_pay.endswith("0.60,USD,reward,,Two\r\n")
+    assert "Have you paid list 1?" in fetch(owner, at("mark_list", study, route, 1))
+    assert world.states() == {"sent": 1}
+    assert "Undo" in send(owner, at("mark_list", study, route, 1), paid="")
+    assert re.search(",confirmed,0.60,.*,1,Two", fetch(owner, at("list", study, route, 1)))
+    send(owner, at("mark_list", study, route, 1), unpaid="")
+    assert fetch(owner, at("list", study, route, 1)) == to_pay
+    send(owner, at("mark_list", study, route, 1), paid="")
+    found = [len(owner.get(at("ledger", study), {"q": label}).context["rows"]) for label in ("two", "One")]
+    assert (found, "<td>Two<" in fetch(owner, at("ledger", study))) == ([1, 0], True)
     send(owner, at("route", study, route), budget="25", reason="More replacements")
     assert (world.states(), world.recruitment.budget) == ({"confirmed": 1}, 25)
 
@@ -124,6 +142,9 @@ def test_a_credential_cannot_be_pointed_at_another_endpoint_or_removed_while_in_
     prolific.launch()
     url = at("accounts", Team.of_command_line())
     account = {"name": "prolific", "marketplace": "prolific", "secret": "made-up", "project": PROJECT}
+    for address in ("https://other.invalid", "http://127.0.0.1:1"):
+        assert "operator can let you" in send(owner, url, **account | {"name": "new"}, endpoint=address)
+    teams.set_grant(User.objects.get().username, Grant.ADDRESSES, granted=True)
     assert "another marketplace or endpoint" in send(owner, url, **account, endpoint="https://other.invalid")
     assert "Give a public https://" in send(owner, url, **account, endpoint="http://other.invalid")
     assert "still recruits or pays" in send(owner, url, remove=prolific.account.pk)
@@ -136,7 +157,10 @@ def test_only_owners_spend_or_see_ids_and_only_in_their_own_team(mturk):
     mturk.sync()
     payment, editor = mturk.payment(task).pk, member(Role.EDITOR)
     for url in (at("launch", study), at("places", study), at("bonus", study, payment), at("setup", study)):
-        assert editor.post(url).status_code == 403
+        assert "Your role does not allow this" in editor.post(url).text
+    assert editor.get(at("invitations", study)).status_code == 403
+    launch.pause(study)
+    assert "?route=" not in editor.get(at("setup", study), {"route": "link"}).text
     assert task.worker not in editor.get(at("ledger", study)).text
 
     other = LinkWorld("link", mturk.http)

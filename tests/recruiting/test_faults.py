@@ -130,7 +130,7 @@ class Run:
         unheard = self.fault in ("fail", "kill before") and sum(name == "pay_bonus" for name, _ in self.struck)
         assert [one.state for one in extras if one.state != "confirmed"] == ["unknown"] * unheard, context
         assert not on_mturk or market.payment(self.late).state == "stranded"
-        spending = recruiting.spending(market.study)
+        spending = recruiting.spending(market.study)["USD"]
         assert spending.confirmed + spending.unknown == spending.committed - on_mturk * recruitment.place_cost
 
 

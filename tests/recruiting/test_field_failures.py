@@ -87,7 +87,7 @@ def test_3_finished_work_in_an_ended_place_is_listed_for_compensation(market, en
     market.sync()
     bonus.refresh_from_db()
     assert (market.payment(task).state, bonus.state) == ("stranded", "owed")
-    assert (market.approved(), market.bonuses(), recruiting.spending(market.study).confirmed) == ([], [], 0)
+    assert (market.approved(), market.bonuses(), recruiting.spending(market.study)["USD"].confirmed) == ([], [], 0)
 
 
 def test_3_an_approval_that_a_time_out_overtakes_is_not_recorded_as_paid(prolific):
@@ -285,7 +285,7 @@ def test_11_a_closed_study_takes_nobody_new_but_pays_those_at_work(world):
     study = world.launch()
     working = world.arrive().consent()
     launch.close(study)
-    if link := world.accept("ALATE"):
+    if link := world.accept(next(world.workers)):
         with pytest.raises(Refused, match="has finished"):
             TaskClient(world.http, link).arrive()
     assert world.times_paid(world.work(working)) == 1
@@ -359,7 +359,7 @@ def test_the_last_place_is_returned_and_retaken_and_its_first_holder_finishes_af
     assert list(Sitting.objects.order_by("pk").values_list("state", flat=True)) == ["won", "won", "surplus"]
     assert Answer.objects.filter(sitting__state="won").count() == 4
     assert world.payment(first).state == ("stranded" if on_market else "confirmed")
-    spending = recruiting.spending(study)
+    spending = recruiting.spending(study)["USD"]
     assert spending.committed <= spending.budget
     if on_market:
         assert world.postings() == [2]

@@ -11,14 +11,12 @@ from studies.rehearsal.participants import Refused
 from tests import factories
 from tests.recruiting.worlds import TINY, LinkWorld
 
+PROLIFIC_ID = f"a{10:023}"
 SONA = "https://school.sona-systems.com/webstudy_credit.aspx?experiment_id=7&credit_token=abc"
 
 
 def listed(world):
-    return [
-        pay.export(world.study, "list", lists.list_table(world.recruitment, n))
-        for n in pay.make_lists(world.recruitment)
-    ]
+    return [lists.list_table(world.recruitment, n).as_csv() for n in pay.make_lists(world.recruitment)]
 
 
 def test_a_free_open_link_needs_no_confirmation_address_or_ledger(http, settings, django_assert_num_queries):
@@ -37,13 +35,13 @@ def test_a_free_open_link_needs_no_confirmation_address_or_ledger(http, settings
 @pytest.mark.parametrize(
     ("route", "hand_off", "upload"),
     [
-        ("prolific-link", "https://app.prolific.com/submissions/complete?cc=C0DE", "A00001\r\n"),
+        ("prolific-link", "https://app.prolific.com/submissions/complete?cc=C0DE", f"{PROLIFIC_ID}\r\n"),
         (
             "connect",
             "https://connect.cloudresearch.com/participant/project/C0DE/complete",
-            "Participant or Assignment,Amount,Message\r\nA00001,0.60,\r\n",
+            f"Participant or Assignment,Amount,Message\r\nC{10:031},0.60,\r\n",
         ),
-        ("sona", f"{SONA}&survey_code=A00001", "survey_code\r\nA00001\r\n"),
+        ("sona", f"{SONA}&survey_code=10", "survey_code\r\n10\r\n"),
     ],
 )
 def test_each_preset_hands_off_and_lists_in_its_platforms_way(http, route, hand_off, upload):
@@ -53,14 +51,15 @@ def test_each_preset_hands_off_and_lists_in_its_platforms_way(http, route, hand_
     assert listed(world) == [upload]
 
 
-def test_bonuses_go_on_a_list_of_their_own_and_a_paid_list_is_empty(http):
+def test_bonuses_go_on_a_list_of_their_own_and_a_paid_list_is_only_a_record(http):
     world = LinkWorld("prolific-link", http)
     world.launch()
     world.bonus(world.work(), "0.10")
-    assert listed(world) == ["A00001\r\n", "A00001,0.10\r\n"]
-    assert recruiting.spending(world.study).sent == Decimal("0.93")
+    assert listed(world) == [f"{PROLIFIC_ID}\r\n", f"{PROLIFIC_ID},0.10\r\n"]
+    assert recruiting.spending(world.study)["USD"].sent == Decimal("0.93")
     pay.mark_list_paid(world.recruitment, 1)
-    assert lists.list_table(world.recruitment, 1)[1] == []
+    record = lists.list_table(world.recruitment, 1)
+    assert (record.name, record.rows[0][2:5]) == ("record-of-list-1.csv", (PROLIFIC_ID, "reward", "confirmed"))
     with pytest.raises(Refusal, match="Nothing is owed"):
         pay.make_lists(world.recruitment)
 
@@ -107,7 +106,7 @@ def test_an_invitation_admits_one_participant_and_its_label_stays_text(http):
         ({"route": "turk"}, "no route “turk”"),
         ({"route": "link", "countries": "US"}, "no “countries” on the link route"),
         ({"reward": 0.125}, "reward: .*2 decimal places"),
-        ({"reward": "0,90"}, "reward: Enter a number"),
+        ({"reward": "0,90"}, "reward: It should be a valid decimal"),
         ({"reward": -1}, "reward: "),
         ({"currency": "£"}, "three-letter code"),
         ({"redirect_url": "javascript:alert(1)"}, "starts with https://"),
@@ -118,6 +117,8 @@ def test_an_invitation_admits_one_participant_and_its_label_stays_text(http):
         ({"route": "sona", "redirect_url": "https://school.sona-systems.com/"}, "credit_token"),
         ({"route": "prolific", "reward": 1}, "must name one of the team's prolific accounts"),
         ({"exclude_studies": ["Nothing"]}, "no other study called “Nothing”"),
+        ({"rewrad": 1}, "Did you mean “reward”"),
+        ({"minutes": True}, "minutes should be a whole number"),
         ({"completion_code": ["A", "B"]}, "completion_code should be"),
     ],
 )
@@ -140,7 +141,7 @@ def test_an_unknown_payment_on_a_link_is_settled_by_the_researcher(http):
     world.launch()
     paid, unpaid = world.work(), world.work()
     world.sync()
-    Payment.objects.update(state="unknown")  # As a restored backup leaves them.
+    Payment.objects.move("unknown")  # As a restored backup leaves them.
     pay.decide(world.payment(paid), "mark_paid")
     pay.decide(world.payment(unpaid), "send_again")
     assert (world.times_paid(paid), world.times_paid(unpaid), world.states()) == (0, 1, {"confirmed": 2})

@@ -57,7 +57,7 @@ def test_a_whole_study_is_paid_once_each_and_closes_itself(world):
     recruit.sweep()
     assert Study.objects.get().state == "closed"
     assert [world.times_paid(task) for task in tasks] == [1, 1, 1]
-    spending = recruiting.spending(study)
+    spending = recruiting.spending(study)["USD"]
     total = 3 * (world.reward + Decimal(FEES.get(world.route, 0)))
     assert (spending.confirmed, spending.committed, spending.owed, spending.sent) == (total, total, 0, 0)
     assert world.recruitment.settled_at
@@ -154,7 +154,10 @@ def test_a_paid_link_reserves_at_consent_and_lists_a_late_finisher_that_it_canno
     world.work()
     world.work(slow)
     world.sync()
-    assert (world.states(), recruiting.spending(study).committed) == ({"owed": 2, "stranded": 1}, Decimal("1.50"))
+    assert (world.states(), recruiting.spending(study)["USD"].committed) == (
+        {"owed": 2, "stranded": 1},
+        Decimal("1.50"),
+    )
     with pytest.raises(Refusal, match="Raise the budget"):
         pay.decide(world.payment(slow), "compensate")
     amend.raise_budget(world.recruitment, budget=Decimal("2.25"), reason="Short")
@@ -183,7 +186,7 @@ def test_a_submission_with_no_finished_sitting_waits_for_the_researcher(market):
     market.hand_in_nothing(market.accept("AEMPTY"))
     market.sync()
     assert (market.approved(), market.states(), sum(market.postings())) == ([], {"held": 1}, 2)
-    pay.decide(pay.payments_of(market.study).get(), "approve")
+    pay.decide(lists.payments_of(market.study).get(), "approve")
     assert (market.approved(), market.states()) == (["AEMPTY"], {"confirmed": 1})
 
 
@@ -257,7 +260,7 @@ def test_extra_places_come_out_of_the_budget_and_are_released_at_the_end(market)
     with pytest.raises(Refusal, match="Raise the budget"):
         launch.add_places(study, 2)
     launch.close(study)
-    assert recruiting.spending(study).committed == 0
+    assert recruiting.spending(study)["USD"].committed == 0
 
 
 def test_an_unreachable_service_is_explained_and_the_study_moves_to_another_route(market, closed_port):
@@ -273,7 +276,7 @@ def test_an_unreachable_service_is_explained_and_the_study_moves_to_another_rout
     with pytest.raises(Refusal, match=r"paused here, but .* may still be recruiting.*cannot be reached"):
         launch.pause(study)
     link = LinkWorld("connect", market.http)
-    link.study, link.workers = study, market.workers
+    link.study = study
     link.configure()
     with pytest.raises(Refusal, match="new route"):
         launch.resume(study)
@@ -314,7 +317,7 @@ def test_credentials_show_in_no_log_error_row_or_export(market, caplog):
         market.sync()
         assert "did not accept the account's credentials" in market.recruitment.error
     written = [
-        caplog.text, creating.dump(study), pay.export(study, "ledger", lists.ledger_table(pay.payments_of(study))),
+        caplog.text, creating.dump(study), lists.ledger_table(study, lists.payments_of(study)).as_csv(),
         *(str(list(model.objects.values())) for model in (Account, Recruitment, Action)),
     ]  # fmt: skip
     assert [secret for secret in secrets if secret in "".join(written)] == []
@@ -361,11 +364,11 @@ def test_no_order_of_events_overspends_or_pays_twice(market, events):
                 market.server.spoil([market.CREATE, market.APPROVE, market.BONUS][pick % 3], "lose")
             elif event == "sync":
                 market.sync()
-            spending = recruiting.spending(study)
+            spending = recruiting.spending(study)["USD"]
             assert sum(market.postings()) * market.recruitment.place_cost <= spending.budget >= spending.committed
         for _ in range(3):
             market.sync()
-        confirmed = pay.payments_of(study).filter(state="confirmed")
+        confirmed = lists.payments_of(study).filter(state="confirmed")
         assert market.approved() == sorted(confirmed.filter(kind="reward").values_list("worker_id", flat=True))
         assert sorted(market.bonuses()) == sorted(confirmed.filter(kind="bonus").values_list("worker_id", "amount"))
         assert market.with_status("submitted") == market.with_status("awaiting review") == []

@@ -59,7 +59,7 @@ def test_the_ledger_matches_what_left_the_balance(mturk):
     mturk.bonus(mturk.work(), "0.33")
     mturk.sync()
     balance, _ = recruiting.route_of(mturk.recruitment).balance()
-    assert 1_000_000 - balance == recruiting.spending(study).confirmed == Decimal("1.84")
+    assert 1_000_000 - balance == recruiting.spending(study)["USD"].confirmed == Decimal("1.84")
 
 
 def test_a_preview_shows_the_page_and_cannot_start(mturk):

@@ -145,7 +145,7 @@ class World:
         return pay.give_bonus(self.recruitment, self.payment(task).worker_id, Decimal(amount), reason)
 
     def states(self):
-        return Counter(pay.payments_of(self.study).values_list("state", flat=True))
+        return Counter(lists.payments_of(self.study).values_list("state", flat=True))
 
 
 class LinkWorld(World):
@@ -162,17 +162,21 @@ class LinkWorld(World):
         },
     }
 
+    ID_FORMS = {"connect": "C{:031}", "prolific-link": "a{:023}", "sona": "{}"}
+
     def __init__(self, route, http):
         super().__init__(route, http)
         self.options, self.uploaded = self.SETUPS[route], []
         self.reward = Decimal(0) if route == "sona" else REWARD
+        self.workers = (self.ID_FORMS.get(route, "A{:05}").format(number) for number in count(10))
 
     def accept(self, worker):
         if self.route == "invitations":
             lists.invite(self.recruitment, [worker])
             return next(link for label, link, *_ in lists.invitation_table(self.recruitment)[1] if label == worker)
         url = recruiting.route_of(self.recruitment).entry_url()
-        url += f"?participantId={worker}&assignmentId=B{worker}" * (self.route == "connect")
+        if self.route == "connect":
+            url += f"?participantId={worker}&assignmentId=B{worker}"
         return url.replace("%SURVEY_CODE%", worker).replace("{{%PROLIFIC_PID%}}", worker)
 
     def hand_in(self, task):

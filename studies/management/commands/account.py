@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from pairlab.launcher import migrate
 from studies.errors import Refusal
 from studies.management.base import PairlabCommand
-from studies.models import Account, Action, Team
+from studies.models import Account, Team
 from studies.recruiting import mturk
 from studies.recruiting.accounts import AccountForm, remove_account
 from studies.recruiting.setup import refuse_faults
@@ -35,14 +35,13 @@ class Command(PairlabCommand):
             if not (account := team.accounts.filter(name=options["name"]).first()):
                 raise Refusal("Name an account to remove. `pairlab account` lists them.")
             remove_account(account)
-            Action.log("credentials", team, f"Removed {account}")
         elif options["name"]:
             on_mturk = options["marketplace"] == Account.Marketplace.MTURK
             options["key_id"] = ask("Access key id") if on_mturk else ""
             options["secret"] = ask("Secret access key" if on_mturk else "API token")
             form = AccountForm(team, options)
             refuse_faults(form)
-            Action.log("credentials", team, f"Saved {form.save()}")
+            form.save()
         for account in team.accounts.order_by("name"):
             self.stdout.write(f"{account}: {account.endpoint}")
             if account.endpoint in mturk.WORKER_SITES:

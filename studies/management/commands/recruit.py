@@ -5,12 +5,15 @@ from django.core.management.base import CommandParser
 from studies import recruiting
 from studies.config import study_file
 from studies.errors import Refusal
-from studies.lifecycle import launch, recruit
+from studies.lifecycle import amend, launch, recruit
+from studies.lifecycle.reconcile import reconcile
 from studies.management.confirm import confirm, confirm_launch, show_quote
 from studies.management.money import StudyCommand
-from studies.recruiting import lists
+from studies.models import Payment
+from studies.recruiting import identity, lists
 from studies.recruiting.budget import spending_of
 from studies.recruiting.links import Invitations, OpenLink
+from studies.recruiting.routes import launched_routes
 
 
 class Command(StudyCommand):
@@ -30,6 +33,11 @@ class Command(StudyCommand):
         inviting = self.action("invite", "make any new invitations, then print them all as CSV")
         inviting.add_argument("labels", nargs="*", metavar="LABEL", help="a name or number for each person")
         inviting.add_argument("--count", type=int, default=0, help="this many more, with no label")
+        checking = self.action("reconcile", "check the participants' ids against the platform's own export")
+        checking.add_argument("file", type=Path)
+        checking.add_argument("--column", default="", help="the column of ids, if Pairlab does not find it")
+        checking.add_argument("--route", type=int, help="the number of an earlier route, as `status` gives it")
+        checking.add_argument("--even-if-none", action="store_true", help="go ahead although it lists nobody who came")
         for spending in (launching, adding):
             spending.add_argument("--confirm", metavar="TOTAL", help="agree to the cost without being asked")
 
@@ -38,7 +46,9 @@ class Command(StudyCommand):
         self.study.refresh_from_db()
         self.stdout.write(f"Study {self.study.pk}, {self.study}, is {self.study.state}.")
         for recruitment in self.study.recruitments.order_by("pk"):
-            self.stdout.write(f"{'Earlier route' if recruitment.retired else 'Route'}: {recruitment}")
+            self.stdout.write(
+                f"Earlier route {recruitment.pk}: {recruitment}" if recruitment.retired else f"Route: {recruitment}"
+            )
             route = recruiting.route_of(recruitment)
             if isinstance(route, OpenLink) and not isinstance(route, Invitations) and not recruitment.retired:
                 self.stdout.write(f"  Link: {route.entry_url()}")
@@ -46,21 +56,25 @@ class Command(StudyCommand):
                 figures = vars(spending_of(recruitment))
                 for name in ("budget", "committed", "owed", "sent", "confirmed", "unknown"):
                     self.stdout.write(f"  {name:<10}{recruitment.money(figures[name]):>18}")
-            if waiting := recruitment.payments.filter(state__in=["unknown", "stranded", "held"]).count():
+            if waiting := recruitment.payments.filter(state__in=Payment.NEEDING_A_DECISION).count():
                 self.stdout.write(f"  Payments that need you: {waiting}. See `pairlab pay {self.study.pk} ledger`.")
-            if recruitment.error:
-                self.stdout.write(f"  {recruitment.error}")
+            if isinstance(route, OpenLink) and (unchecked := identity.unchecked(recruitment).count()):
+                command = f"pairlab recruit {self.study.pk} reconcile FILE"
+                self.stdout.write(f"  Sittings not yet checked against an export: {unchecked}. See `{command}`.")
+        for trouble in recruiting.troubles(self.study):
+            self.stdout.write(trouble)
 
     def route(self) -> None:
         if self.study.launched:
             raise Refusal(
                 f"After launch this is an amendment: `pairlab amend {self.study.pk} route FILE --reason WHY`."
             )
-        recruiting.configure(self.study, study_file.load(self.options["file"]).recruiting)
+        table = study_file.load(self.options["file"]).recruiting
+        amend.change_route(self.study, lambda: recruiting.configure(self.study, table), reason="")
         self.status()
 
     def quote(self) -> None:
-        show_quote(self.study)
+        show_quote(self.study, launch.quote(self.study))
 
     def launch(self) -> None:
         confirm_launch(self.study, self.options["confirm"])
@@ -84,7 +98,15 @@ class Command(StudyCommand):
         launch.add_places(self.study, count)
         self.status()
 
+    def reconcile(self) -> None:
+        routes = [one for one in launched_routes(self.study) if self.options["route"] in (None, one.pk)]
+        if not routes:
+            raise Refusal(f"The study has not launched on such a route. See `pairlab recruit {self.study.pk} status`.")
+        recruitment = next((one for one in routes if recruiting.route_of(one).has_export), routes[0])
+        given = {name: self.options[name] for name in ("column", "even_if_none")}
+        self.stdout.write(reconcile(recruitment, self.options["file"], **given))
+
     def invite(self) -> None:
         if self.options["labels"] or self.options["count"]:
             lists.invite(self.recruitment, self.options["labels"], self.options["count"])
-        self.write_table("invitations.csv", lists.invitation_table(self.recruitment))
+        self.write_table(lists.invitation_table(self.recruitment))

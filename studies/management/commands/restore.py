@@ -13,7 +13,12 @@ class Command(PairlabCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE.zip")
+        parser.add_argument(
+            "--moved",
+            action="store_true",
+            help="the old site was stopped before this backup, and nobody was paid since",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         migrate()
-        self.stdout.write("\n".join(restore(options["file"])))
+        self.stdout.write("\n".join(restore(options["file"], moved=options["moved"])))
