@@ -11,20 +11,22 @@ from django.urls import path
 
 from studies.admin.access import page, posted, study_view
 from studies.errors import Refusal
-from studies.lifecycle import amend, amend_photos
+from studies.lifecycle import amend, amend_photos, relabelling
+from studies.lifecycle.consequences import PREVIEW, Unconfirmed
 from studies.models import Amendment, Role, Study
 
 Kind = Amendment.Kind
 CHANGES: dict[str, Callable[..., None]] = {
     Kind.TEXT: amend.correct_texts,
-    Kind.LABEL: amend_photos.correct_label,
+    Kind.LABEL: relabelling.correct_label,
     Kind.RETIRE: amend_photos.retire_photo,
     Kind.ANSWERS: amend.add_answers,
 }
 ABOUT = {
     Kind.TEXT: "New arrivals see the new wording. Earlier consents stay on record under their own version.",
     Kind.LABEL: "The label changes in every study of this dataset. Pairs that no longer fit their cell are replaced "
-    "here; in other studies they move to the cell that they do fit, or are dropped.",
+    "here; in other studies they move to the cell that they do fit, or are dropped. Models that learned from it "
+    "are fitted again.",
     Kind.RETIRE: "Its pairs leave the results for people and models alike. Their answers stay in trials.csv.",
     Kind.ANSWERS: "Every pair gets more answers, from people who have not seen it.",
 }
@@ -52,28 +54,24 @@ def _form(request: HttpRequest, study: Study, kind: str) -> forms.Form:
 
 @study_view(post=Role.OWNER)
 def index(request: HttpRequest, study: Study) -> HttpResponseBase:
-    """An amendment that costs money is sent twice: the second time with its cost."""
-    kind, extra = request.GET.get("kind", ""), None
+    """An amendment is sent twice: the second time with the token of the consequences that were shown."""
+    kind, consequences = request.GET.get("kind", ""), None
     form = _form(request, study, kind) if kind in CHANGES else None
     if form and form.is_valid():
         try:
-            try:
-                CHANGES[kind](study, user=request.user, **form.cleaned_data)
-            except amend.Unconfirmed as quoted:
-                if request.POST.get("cost") != f"{quoted.cost:.2f}":
-                    raise
-                CHANGES[kind](study, user=request.user, confirmed=quoted.cost, **form.cleaned_data)
-        except amend.Unconfirmed as quoted:
-            extra = quoted
+            CHANGES[kind](study, user=request.user, confirmed=request.POST.get("token", PREVIEW), **form.cleaned_data)
+        except Unconfirmed as unconfirmed:
+            consequences = unconfirmed.consequences
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:
-            paused = " The study is paused: resume it to recruit." * (study.state == Study.State.PAUSED)
-            messages.success(request, f"{study.amendments.last()}{paused}")
+            messages.success(request, str(study.amendments.last()))
+            if study.state == Study.State.PAUSED:
+                messages.info(request, "The study is paused: resume it to recruit.")
             return redirect("admin:amendments", study.pk)
     agreed = dict(study.sittings.values_list("consent_version").annotate(Count("pk")))
     return page(
-        request, "admin/study/amendments.html", "Amendments", study=study, form=form, extra=extra,
+        request, "admin/study/amendments.html", "Amendments", study=study, form=form, consequences=consequences,
         kinds=[Kind(each) for each in CHANGES], kind=form and Kind(kind), about=ABOUT.get(kind),  # type: ignore[call-overload]
         consents=[(each, agreed.get(each.version, 0)) for each in study.consent_texts.all()],
     )  # fmt: skip

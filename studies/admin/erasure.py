@@ -11,18 +11,23 @@ from django.utils import timezone
 from studies.admin.access import dataset_view, page, study_view
 from studies.admin.ledger import field
 from studies.erasure import erase
-from studies.errors import Refusal
+from studies.lifecycle.consequences import PREVIEW, Unconfirmed
 from studies.models import Dataset, Role, Study
 
 
 def _erasure(request: HttpRequest, subject: Study | Dataset, template: str, **context: Any) -> HttpResponseBase:
-    if request.method == "POST":
-        if "cancel" in request.POST:
-            erase.cancel(subject, field(request, "cancel", forms.IntegerField(max_value=2**62)), request.user)
-        else:
-            who = None if "everyone" in request.POST else field(request, "who", forms.CharField())
-            erase.request(subject, who, field(request, "on", forms.DateField(required=False)), request.user)
+    """A request is sent twice: the second time with the token of the consequences that were shown."""
+    if "cancel" in request.POST:
+        erase.cancel(subject, field(request, "cancel", forms.IntegerField(max_value=2**62)), request.user)
         return redirect(request.path)
+    if request.method == "POST":
+        who = None if "everyone" in request.POST else field(request, "who", forms.CharField())
+        on = field(request, "on", forms.DateField(required=False))
+        try:
+            erase.request(subject, who, on, request.user, confirmed=request.POST.get("token", PREVIEW))
+            return redirect(request.path)
+        except Unconfirmed as unconfirmed:
+            context |= {"consequences": unconfirmed.consequences, "who": who, "on": on}
     erasures, today = erase.requests_of(subject).order_by("-pk"), timezone.now().date()
     return page(
         request, template, "Erasure", erasures=erasures, today=today, beyond_reach=erase.BEYOND_REACH,
@@ -37,8 +42,6 @@ def participants(request: HttpRequest, study: Study) -> HttpResponseBase:
 
 @dataset_view(get=Role.OWNER)
 def pictured(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
-    if not dataset.saved:
-        raise Refusal("This upload is not saved yet. Discard it to erase everything in it.")
     return _erasure(request, dataset, "admin/dataset/erasure.html", dataset=dataset)
 
 

@@ -39,7 +39,7 @@ def ethics(request: HttpRequest, study: Study) -> HttpResponseBase:
 @require_POST
 @study_view()
 def new_pilot(request: HttpRequest, study: Study) -> HttpResponseBase:
-    made = pilot.make_pilot(study, field(request, "blocks", forms.IntegerField()))
+    made = pilot.make_pilot(study, field(request, "blocks", forms.IntegerField()), request.user)
     queue.start(Job.Kind.PREPARE, made)
     return redirect(address_of(made))
 
@@ -47,7 +47,7 @@ def new_pilot(request: HttpRequest, study: Study) -> HttpResponseBase:
 @require_POST
 @study_view()
 def adopt(request: HttpRequest, study: Study) -> HttpResponseBase:
-    pilot.adopt(study)
+    pilot.adopt(study, request.user)
     messages.success(request, "The main study now has the proposed time, pay and threshold.")
     return back(request, study)
 

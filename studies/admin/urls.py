@@ -3,11 +3,13 @@ from django.urls import URLPattern, path
 from studies.admin import (
     amendments,
     benchmarks,
+    conditions,
     contestants,
     datasets,
     erasure,
     home,
     overview,
+    own_pairs,
     protocol,
     recruiting,
     reports,
@@ -56,6 +58,8 @@ pages = [
     *recruiting.urls,
     *protocol.urls,
     *amendments.urls,
+    *conditions.urls,
+    *own_pairs.urls,
     *erasure.urls,
 ]
 

@@ -7,7 +7,7 @@ from pydantic import create_model, model_validator
 
 from studies.config.schema import Table, one_of
 from studies.datasets import published
-from studies.datasets.table import Columns
+from studies.datasets.columns import Columns
 from studies.models import Dataset
 
 _COLUMNS: dict[str, Any] = {field.name: (str, "") for field in fields(Columns)}

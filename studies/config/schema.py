@@ -55,17 +55,17 @@ def one_of(choices: Collection[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def checked(schema: type[Schema], values: Mapping[str, Any], where: str = "") -> Schema:
+def checked(schema: type[Schema], values: Mapping[str, Any], where: str = "", context: Any = None) -> Schema:
     """`where` is the table's heading, such as "[recruiting]", if it is checked apart from its file."""
     try:
-        return schema.model_validate(values)
+        return schema.model_validate(values, context=context)
     except ValidationError as error:
         raise Refusal(" ".join(_worded(fault, where) for fault in error.errors())) from None
 
 
-def parse_toml(schema: type[Schema], text: str, file: str, **defaults: Any) -> Schema:
+def parse_toml(schema: type[Schema], text: str, file: str, context: Any = None, **defaults: Any) -> Schema:
     try:
-        return checked(schema, defaults | tomllib.loads(re.sub(r"\r\n?", "\n", text)))
+        return checked(schema, defaults | tomllib.loads(re.sub(r"\r\n?", "\n", text)), context=context)
     except (tomllib.TOMLDecodeError, Refusal) as fault:
         hint = " Write Windows paths with / or in 'single quotes'." if re.search("Unescaped|hex", str(fault)) else ""
         raise Refusal(f"{file}: {fault}{hint}") from fault

@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
-from pydantic import AfterValidator, BeforeValidator, create_model
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, create_model
 
 from studies.config.condition_entries import checked_conditions
 from studies.config.dataset_entries import DatasetEntry
+from studies.config.paths import path_in
 from studies.config.schema import Table, parse_toml
 from studies.datasets.text import decode
 from studies.design.conditions import Condition
+from studies.languages.catalogues import read_wording_file
 from studies.models import Study
 
-LIST_SEPARATORS = {"bins": ",", "labels": ", ", "about_you": "\n"}
+LIST_SEPARATORS = {"bins": ",", "labels": ", ", "match": ", ", "about_you": "\n"}
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,24 @@ class Section(Table):
         return super().advice_on(key)
 
 
+def _wording(value: Any, folder: Path | None) -> Any:
+    """One line names a wording file. More is the wording itself, as in a file that was downloaded from the admin."""
+    if not isinstance(value, str) or not value or "\n" in value:
+        return value
+    if not folder or not (path := path_in(folder, value)):
+        raise ValueError("An uploaded study file cannot name another. Leave this out, and add it under Settings.")
+    return read_wording_file(path)
+
+
 def _setting(name: str) -> tuple[Any, Any]:
     """A Study field's type and default for the schema, so that a file is checked as the admin's form is."""
     field: Any = Study._meta.get_field(name)
     default = field.to_python(field.get_default())
 
-    def join(value: Any) -> Any:
-        return LIST_SEPARATORS[name].join(map(str, value)) if name in LIST_SEPARATORS and type(value) is list else value
+    def as_text(value: Any, info: ValidationInfo) -> Any:
+        if name in LIST_SEPARATORS and isinstance(value, list):
+            return LIST_SEPARATORS[name].join(map(str, value))
+        return _wording(value, info.context) if name == "wording" else value
 
     def clean(value: Any) -> Any:
         try:
@@ -56,7 +69,7 @@ def _setting(name: str) -> tuple[Any, Any]:
             raise ValueError(" ".join(error.messages + choices)) from error
 
     kind = str if field.choices else type(default)
-    return Annotated[kind, BeforeValidator(join), AfterValidator(clean)], default
+    return Annotated[kind, BeforeValidator(as_text), AfterValidator(clean)], default
 
 
 def _section(names: list[str]) -> tuple[Any, Any]:
@@ -78,11 +91,12 @@ class Document(Settings):
 
 
 def load(path: Path) -> StudyFile:
-    return parse(decode(path.read_bytes()), path.name)
+    return parse(decode(path.read_bytes()), path.name, path.parent)
 
 
-def parse(text: str, file: str) -> StudyFile:
-    document = parse_toml(Document, text, file, name=Path(file).stem)
+def parse(text: str, file: str, folder: Path | None = None) -> StudyFile:
+    """Without a `folder`, no file that it names is read."""
+    document = parse_toml(Document, text, file, context=folder, name=Path(file).stem)
     written = {name: value for heading in Study.SECTIONS for name, value in getattr(document, heading).given().items()}
     if document.conditions:
         usual = Condition(crop=document.pairs.crop, exposure_ms=document.task.exposure_ms)

@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from django.db.models import QuerySet
 
-from studies.datasets.predictions import Names, read_predictions
+from studies.datasets.names import Names
+from studies.datasets.predictions import read_predictions
 from studies.errors import Refusal
 from studies.models import Chunk, Dataset, FaceCount, Feature, FittedModel, ModelFile, Photo, Team
 from studies.scoring import files
@@ -46,12 +47,11 @@ def rewrite_predictions(dataset: Dataset, items: set[str]) -> None:
     for file in ModelFile.objects.filter(contestant__study__dataset=dataset, role=ModelFile.Role.PREDICTIONS):
         with files.local_copy(file) as path, TemporaryDirectory() as folder:
             try:
-                wide = read_predictions(path, names)[0]
+                rows = read_predictions(path, names).rows
             except Refusal:  # Earlier erasures left one of its models with no row.
-                wide = pd.DataFrame()
-            rows = wide[~wide.index.isin(items)].stack().dropna().rename_axis(["item", "model"])
+                rows = pd.DataFrame(columns=["item", "prediction"])
             name = f"{PurePath(file.name).stem}.csv"
-            rows.rename("prediction").to_csv(Path(folder, name))
+            rows[~rows["item"].isin(items)].to_csv(Path(folder, name), index=False)
             kept = files.describe(file.role, name, Path(folder))
             files.store(kept, Path(folder))
         kept.contestant = file.contestant

@@ -9,13 +9,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from studies import outputs
 from studies.datasets.importing import delete_folder
 from studies.erasure import participants, pictured
 from studies.erasure.compaction import compact
 from studies.errors import Refusal
+from studies.lifecycle.consequences import Consequences
 from studies.lifecycle.deviations import record
+from studies.lifecycle.run_folders import REPORT_FILES, REPORT_NAMES
 from studies.models import Action, Amendment, Dataset, Erasure, Job, Study
 from studies.participation import texts
+from studies.phrases import counted, listed
 from studies.recruiting.locks import study_lock
 
 logger = logging.getLogger(__name__)
@@ -33,19 +37,31 @@ def requests_of(subject: Study | Dataset) -> QuerySet[Erasure]:
 
 
 @transaction.atomic
-def request(subject: Study | Dataset, who: str | None, on: date | None = None, user: Any = None) -> Erasure:
-    """Erase a study's participant, or a person pictured in a dataset. None is everyone, and sets a retention date."""
+def request(
+    subject: Study | Dataset, who: str | None, on: date | None = None, user: Any = None, confirmed: str | None = None
+) -> Erasure:
+    """Erase a study's participant, or a person pictured in a dataset. None is everyone, and sets a retention date.
+
+    `confirmed` is the token of the consequences that were shown, if they were.
+    """
     study, today = subject if isinstance(subject, Study) else None, timezone.now().date()
     if on and on < today:
         raise Refusal(f"{on} is in the past. An erasure cannot be undone, so check the date.")
+    if who is not None and not who.strip():
+        raise Refusal("Say whom to erase.")
     if who is None:
         if not on:
             raise Refusal("Give the date on which to erase everyone.")
         requests_of(subject).filter(everyone=True, begun_at=None).delete()
-    elif isinstance(subject, Study):
-        participants.find(subject, who.strip())
+    if isinstance(subject, Study):
+        lines = participants.foresee(subject, who and who.strip())
+    elif not subject.saved:
+        raise Refusal("This upload is not saved yet. Discard it to erase everything in it.")
     else:
-        who = pictured.find(subject, who.strip())
+        who = who and pictured.find(subject, who.strip())
+        lines = pictured.foresee(subject, who)
+    when = f"This happens on {on}, without asking again." if on and on > today else "This cannot be undone."
+    Consequences([*lines, "Stored reports, and those that `pairlab run` wrote, are deleted.", when]).require(confirmed)
     erasure = Erasure.objects.create(
         dataset_id=study.dataset_id if study else subject.pk, study=study,
         everyone=who is None, who=(who or "").strip(), due_on=on or today,
@@ -122,20 +138,22 @@ def _delete_exports(erasure: Erasure) -> None:
     jobs.update(result={})
     for study in Study.objects.filter(pk__in=erasure.exports):
         delete_folder(study.exports_folder)
-        if study.out_files:
-            erasure.notes.append(_clear_out(study))
+        erasure.notes += [_delete_report(Path(folder)) for folder in study.report_dirs]
+        Study.objects.filter(pk=study.pk).update(report_dirs=[])
     erasure.exports, erasure.notes = [], list(dict.fromkeys(erasure.notes))
     erasure.save(update_fields=["exports", "notes"])
 
 
-def _clear_out(study: Study) -> str:
-    out = Path(study.out_dir)
+def _delete_report(out: Path) -> str:
     try:
         if not out.is_dir():
             return f"The folder {out} is not here any more, or is on another machine. Delete its report yourself."
-        for name in study.out_files:
-            (out / name).unlink(missing_ok=True)
+        deleted = outputs.delete_written(out, REPORT_FILES)
     except OSError as error:
         return f"The report in {out} could not be deleted ({error.strerror}). Delete it yourself."
-    Study.objects.filter(pk=study.pk).update(out_files=[])
+    if kept := [name for name in REPORT_NAMES if (out / name).exists()]:
+        return (
+            f"Deleted {counted(deleted, 'file')} that `pairlab run` wrote in {out}. These are yours, or have changed "
+            f"since, so check them and their tables yourself: {listed(kept)}."
+        )
     return f"Deleted what `pairlab run` wrote in {out}. Run it again for a new report."

@@ -9,8 +9,9 @@ from studies.erasure.redaction import scrub
 from studies.errors import Refusal
 from studies.lifecycle.amend import recount
 from studies.lifecycle.deviations import record
-from studies.models import Amendment, Erasure, Recruitment, Study
+from studies.models import Amendment, Erasure, Recruitment, Sitting, Study
 from studies.participation import sittings, texts
+from studies.phrases import counted
 from studies.recruiting.locks import study_lock
 
 Via = Recruitment.Via
@@ -29,6 +30,19 @@ def find(study: Study, who: str) -> dict[Study, set[str]]:
     if found := {each: ids for each in studies if (ids := worker_ids.ids_of(each, who))}:
         return found
     raise Refusal(f"No participant of this study has the id, code, personal link or invitation “{who}”.")
+
+
+def foresee(study: Study, who: str | None) -> list[str]:
+    if who is None:
+        return ["Once the study is closed and paid, every id and free-text reply is erased. The answers stay."]
+    lines = []
+    for each, ids in find(study, who).items():
+        theirs = each.sittings.filter(participant__worker_id__in=ids)
+        lines.append(f"“{each}” loses the answers and replies of {counted(theirs.count(), 'sitting')}.")
+        if theirs.filter(state=Sitting.State.WON).exists():
+            refill = "stay short of answers" if each.closed_at else "go to someone else, within the budget"
+            lines.append(f"Their pairs {refill}.")
+    return [*lines, "Their id is erased once their pay is settled."]
 
 
 def _targets(erasure: Erasure) -> dict[Study, set[str] | None]:

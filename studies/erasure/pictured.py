@@ -8,13 +8,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from studies.datasets.importing import delete_dataset, delete_folder
-from studies.datasets.predictions import Names
+from studies.datasets.names import Names
 from studies.datasets.restating import refresh_summary
 from studies.erasure import derived
 from studies.erasure.redaction import scrub
 from studies.errors import Refusal
 from studies.lifecycle import prepare
 from studies.lifecycle.amend import recount
+from studies.lifecycle.consequences import back_to_draft
 from studies.lifecycle.deviations import record
 from studies.models import Amendment, Answer, Chunk, Contestant, Dataset, Erasure, Job, Pair, Photo, Study, picture_name
 from studies.participation.retiring import pairs_showing, retire_pairs
@@ -28,7 +29,10 @@ def find(dataset: Dataset, who: str) -> str:
     people = dict(dataset.left_out.values_list("item", "person")) | dict(dataset.photos.values_list("item", "person"))
     by_id = {person for person in people.values() if person and person.casefold() == who.casefold()}
     item = Names("the dataset", people).find(who)
-    found = ({who} if who in by_id else by_id) | ({people[item] or item} if item else set())
+    found = {who} if who in by_id else by_id
+    # Items are matched loosely, so the person “7” must not also find the photo 007.jpg.
+    if item and (not found or who in people):
+        found.add(people[item] or item)
     if len(found) != 1:
         raise Refusal(
             f"“{who}” names {'several people' if found else 'nobody'} in the dataset. Use the table's spelling."
@@ -36,10 +40,29 @@ def find(dataset: Dataset, who: str) -> str:
     return found.pop()
 
 
+def _photos_of(dataset: Dataset, person: str | None) -> QuerySet[Photo]:
+    """None is everyone. The same files in the team's other datasets go too."""
+    own = dataset.photos.all() if person is None else dataset.photos.filter(person=person)
+    return Photo.objects.filter(dataset__team=dataset.team, digest__in=own.values("digest"))
+
+
+def foresee(dataset: Dataset, person: str | None) -> list[str]:
+    photos = _photos_of(dataset, person)
+    datasets = dataset.team.datasets.filter(pk__in=photos.values("dataset")).order_by("pk")
+    lines = [f"“{each}” loses {counted(photos.filter(dataset=each).count(), 'photo')}." for each in datasets]
+    for study in Study.objects.filter(dataset__in=datasets).order_by("pk"):
+        pairs = pairs_showing(study, photos)
+        if study.launched and pairs.exists():
+            scored = pairs.filter(kind=Pair.Kind.SCORED).count()
+            lines.append(f"“{study}” loses {counted(scored, 'scored pair')} with their answers, and gains no others.")
+        elif pairs.exists():
+            lines.append(back_to_draft(study))
+    return [*lines, "Fitted models that learned from the photos are deleted."]
+
+
 def begin(erasure: Erasure) -> None:
     dataset, team = erasure.dataset, erasure.dataset.team
-    own = dataset.photos.all() if erasure.everyone else dataset.photos.filter(person=erasure.who)
-    photos = Photo.objects.filter(dataset__team=team, digest__in=own.values("digest"))
+    photos = _photos_of(dataset, None if erasure.everyone else erasure.who)
     others = list(team.datasets.filter(pk__in=photos.values("dataset")).exclude(pk=dataset.pk))
     _check_idle([dataset, *others])
     # Files go first: were the rows gone, a crash would leave nothing to find them by.
@@ -100,10 +123,13 @@ def _erase_rows(erasure: Erasure, dataset: Dataset, photos: QuerySet[Photo]) -> 
     Amendment.objects.filter(photo__in=photos).update(detail="", reason="Erased with the person pictured.")
     launched = {study: _drop_pairs(study, photos) for study in dataset.studies.exclude(launched_at=None)}
     for study in dataset.studies.filter(state=Study.State.READY):
-        prepare.reopen(study)
-        erasure.notes.append(f"“{study}” is a draft again: build its pairs anew.")
+        if pairs_showing(study, photos).exists():
+            prepare.reopen(study, "someone in its pairs was erased")
+            erasure.notes.append(f"“{study}” is a draft again: build its pairs anew.")
     photos.delete()
     checkpoints.forget(dataset)
+    for study in dataset.studies.filter(state=Study.State.READY, pilot_blocks=0):
+        scoring.start(study)  # Its models may have learned from them.
     for study, (pairs, answers) in launched.items():
         summary = (
             f"Erased {'everyone pictured' if erasure.everyone else 'one pictured person'}, with "
@@ -115,7 +141,10 @@ def _erase_rows(erasure: Erasure, dataset: Dataset, photos: QuerySet[Photo]) -> 
         )
         history.keep_predictions(study)
         if study.contestants.filter(state=Contestant.State.SCORING).exists():
-            (scoring.start if study.allocations.exists() else scoring.cancel)(study)
+            if study.allocations.exists():
+                scoring.start(study)
+            else:
+                scoring.cancel(study)
         recount(study)
 
     people -= set(dataset.photos.values_list("person", flat=True))
@@ -134,4 +163,4 @@ def _drop_pairs(study: Study, photos: QuerySet[Photo]) -> tuple[int, int]:
     """Return how many scored pairs and answers went."""
     pairs = pairs_showing(study, photos)
     scored = sum(pair.kind == Pair.Kind.SCORED for pair in retire_pairs(study, pairs))
-    return scored, Answer.objects.filter(trial__pair__in=pairs).delete()[0]
+    return scored, Answer.objects.filter(trial__pair__in=pairs, trial__catch_answer="").delete()[0]

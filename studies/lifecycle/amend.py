@@ -7,9 +7,12 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Max
 
 from studies import recruiting
 from studies.errors import Refusal
+from studies.lifecycle import editing
+from studies.lifecycle.consequences import Consequences, back_to_draft
 from studies.lifecycle.deviations import checked_reason, record
 from studies.lifecycle.recruit import sync
 from studies.models import Amendment, Recruitment, Study, Tally
@@ -20,33 +23,34 @@ from studies.recruiting import decisions
 from studies.recruiting.locks import study_lock
 
 Kind = Amendment.Kind
-TEXTS = ["consent", "instructions", "question", "debrief", "contact", *Study.SECTIONS["ethics"]]
-
-
-class Unconfirmed(Refusal):
-    """Nothing was changed. The same amendment, with `confirmed` set to this cost, goes ahead."""
-
-    def __init__(self, seats: int, cost: Decimal, currency: str) -> None:
-        super().__init__(
-            f"This needs {counted(seats, 'more sitting')}, at {cost:,.2f} {currency} with fees. "
-            "The budget rises by the same amount."
-        )
-        self.cost, self.currency = cost, currency
+TEXTS = ["consent", "instructions", "question", "debrief", "contact", "wording", *Study.SECTIONS["ethics"]]
 
 
 @contextmanager
-def amending(study: Study, reason: str, confirmed: Decimal | None = None) -> Iterator[None]:
-    """Make a change whole or not at all. Any seats that it adds must have their cost confirmed."""
+def amending(study: Study, reason: str, confirmed: str | None = None) -> Iterator[None]:
+    """Make a change whole or not at all. Its consequences are read off what it did, and undone unless confirmed."""
     checked_reason(reason)
     try:
         with study_lock(study.pk), transaction.atomic():
             study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
             if not study.launched:
                 raise Refusal("The study has not launched, so its settings can simply be changed.")
-            seats = study.seats.count()
+            seats, closed = study.seats.count(), study.state == Study.State.CLOSED
+            ready = [each.pk for each in study.dataset.studies.filter(state=Study.State.READY, simulated=False)]
+            amendments = Amendment.objects.filter(study__dataset=study.dataset_id)
+            last = amendments.aggregate(last=Max("pk", default=0))["last"]
             yield
+            consequences = Consequences([each.summary for each in study.amendments.filter(pk__gt=last)])
             if added := study.seats.count() - seats:
-                _fund(study, added, confirmed)
+                _fund(study, added, consequences)
+                if closed:
+                    consequences.lines.append("The study opens again, paused: resume it to recruit.")
+            others = amendments.filter(pk__gt=last, study__simulated=False).exclude(study=study)
+            drafts = study.dataset.studies.filter(pk__in=ready, state=Study.State.DRAFT)
+            elsewhere = [f"In “{each.study}”: {each.summary}" for each in others] + list(map(back_to_draft, drafts))
+            consequences.lines += elsewhere
+            consequences.reaches_other_studies = bool(elsewhere)
+            consequences.require(confirmed)
     finally:
         study.refresh_from_db()
     recount(study)
@@ -59,14 +63,16 @@ def recount(study: Study) -> None:
     refresh_tally(study)
 
 
-def _fund(study: Study, seats: int, confirmed: Decimal | None) -> None:
+def _fund(study: Study, seats: int, consequences: Consequences) -> None:
     if study.erasures.filter(everyone=True, begun_at__isnull=False).exists():
         raise Refusal("Its participants' ids are erased, so the study could not keep them from answering twice.")
     # A route that is not confirmed yet has no place cost: its own launch quotes for these seats.
     recruitment = recruiting.current(study)
+    consequences.lines.append(f"This needs {counted(seats, 'more sitting')}.")
     if cost := seats * recruitment.place_cost:
-        if confirmed != cost and not study.simulated:
-            raise Unconfirmed(seats, cost, recruitment.currency)
+        consequences.lines.append(f"That costs {recruitment.money(cost)} with fees, and the budget rises by as much.")
+        if not study.simulated:
+            consequences.cost, consequences.currency = cost, recruitment.currency
         decisions.raise_budget(recruitment, (recruitment.budget or 0) + cost)
     Study.objects.filter(pk=study.pk, state=Study.State.CLOSED).move(Study.State.PAUSED, closed_at=None)
     study.recruitments.filter(pk=recruitment.pk).update(settled_at=None, sync_at=None)
@@ -81,11 +87,13 @@ def _set(study: Study, name: str, value: object) -> None:
     study.save(update_fields=[name])
 
 
-def correct_texts(study: Study, *, reason: str, user: Any = None, **wording: str) -> None:
-    """`wording` has keys from TEXTS. An emptied text becomes the standard one."""
-    with amending(study, reason):
+def correct_texts(
+    study: Study, *, reason: str, confirmed: str | None = None, user: Any = None, **new_texts: str
+) -> None:
+    """`new_texts` has keys from TEXTS. An emptied text becomes the standard one."""
+    with amending(study, reason, confirmed):
         before, versions = study.settings(), study.consent_texts.count()
-        for name, text in wording.items():
+        for name, text in new_texts.items():
             _set(study, name, text.replace("\r\n", "\n").strip())
         if study.question != before["question"]:
             # The standard texts quote the question.
@@ -93,6 +101,7 @@ def correct_texts(study: Study, *, reason: str, user: Any = None, **wording: str
             for name in ("consent", "instructions"):
                 if before["question"] not in asked or getattr(study, name) == before[name]:
                     _set(study, name, getattr(study, name).replace(before["question"], asked))
+        editing.check_settings(study)
         texts.freeze(study)
         changed = [name for name in TEXTS if getattr(study, name) != before[name]]
         if not changed:
@@ -104,7 +113,7 @@ def correct_texts(study: Study, *, reason: str, user: Any = None, **wording: str
         record(study, Kind.TEXT, summary, reason, user, detail=earlier)
 
 
-def add_answers(study: Study, *, answers: int, reason: str, confirmed: Decimal | None = None, user: Any = None) -> None:
+def add_answers(study: Study, *, answers: int, reason: str, confirmed: str | None = None, user: Any = None) -> None:
     """`answers` is the new number wanted for each pair."""
     with amending(study, reason, confirmed):
         before = study.answers_per_pair

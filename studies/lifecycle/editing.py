@@ -5,10 +5,13 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
+from studies.config.condition_entries import checked_conditions
 from studies.datasets.importing import delete_folder
+from studies.design.conditions import Condition
 from studies.errors import Refusal
 from studies.jobs import queue
 from studies.models import Action, Job, Study
+from studies.phrases import listed
 
 
 def may_change(study: Study, field: str) -> bool:
@@ -17,22 +20,35 @@ def may_change(study: Study, field: str) -> bool:
     return not study.launched and (study.state == Study.State.DRAFT or field not in Study.FIXED_WITH_PAIRS)
 
 
+def check_settings(study: Study) -> None:
+    """Refuse settings that are each allowed, but not together."""
+    study.conditions = checked_conditions(study.conditions, Condition(crop=study.crop, exposure_ms=study.exposure_ms))
+    if fault := study.wording_fault():
+        raise Refusal(fault)
+
+
 @transaction.atomic
-def change(study: Study, changes: dict[str, Any]) -> None:
+def change(study: Study, changes: dict[str, Any], user: Any = None) -> None:
     stored = Study.objects.select_for_update().get(pk=study.pk)
     if not all(may_change(stored, field) for field in changes):
         raise Refusal(f"The study is {stored.state} now, so these settings are fixed. Nothing was changed.")
     queue.require_idle(study, Job.Kind.PREPARE, Job.Kind.REHEARSE)
-    Study.objects.filter(pk=study.pk).update(**changes)
+    if changes := {name: value for name, value in changes.items() if value != getattr(stored, name)}:
+        for name, value in changes.items():
+            setattr(stored, name, value)
+        check_settings(stored)
+        stored.save(update_fields=list(changes))
+        Action.log("study", stored, f"Changed: {listed([name.replace('_', ' ') for name in changes])}", user)
     study.refresh_from_db()
     if study.state == Study.State.DRAFT:
         study.jobs.filter(state=Job.State.FAILED).delete()
         queue.start(Job.Kind.CAPACITY, study, restart=True)
 
 
-def redesign(study: Study) -> None:
+def redesign(study: Study, user: Any = None) -> None:
     if study.launched:
         raise Refusal("This study has launched, so its design is frozen. Copy it to try another.")
+    Action.log("study", study, "Dropped its pairs, to design it again", user)
     queue.start(Job.Kind.REOPEN, study)
 
 

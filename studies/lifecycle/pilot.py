@@ -11,6 +11,7 @@ from django.db import transaction
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import editing
+from studies.lifecycle.creating import make_study
 from studies.models import Answer, Recruitment, Study
 from studies.participation.texts import task_minutes
 from studies.recruiting.quotes import FAIR_HOURLY
@@ -42,17 +43,16 @@ class Proposal:
 
 
 @transaction.atomic
-def make_pilot(study: Study, blocks: int, **fields: Any) -> Study:
+def make_pilot(study: Study, blocks: int, user: Any = None, **fields: Any) -> Study:
     """A draft with the study's task and route. Its budget is its own, and is confirmed at its launch."""
+    study.refresh_from_db()
     if study.launched or study.simulated or study.pilot_blocks:
         raise Refusal("Only a real study that has not launched can have a pilot.")
     if not 1 <= blocks <= MAX_BLOCKS:
         raise Refusal(f"A pilot has from 1 to {MAX_BLOCKS} blocks.")
-    pilot = Study.objects.create(
-        name=f"{study.name[:180]} (pilot {study.pilots.count() + 1})", dataset=study.dataset, pilot_of=study,
-        pilot_blocks=blocks, ids_kept_until=study.ids_kept_until,
-        **study.settings() | {"audit_people": False}, **fields,
-    )  # fmt: skip
+    fields |= {"pilot_of": study, "pilot_blocks": blocks, "ids_kept_until": study.ids_kept_until}
+    name = f"{study.name[:180]} (pilot {study.pilots.count() + 1})"
+    pilot = make_study(study.dataset, name, user, **study.settings() | {"audit_people": False}, **fields)
     options = recruiting.options_of(recruiting.current(study))
     recruiting.configure(pilot, {name: value for name, value in options.items() if name != "budget"})
     return pilot
@@ -110,10 +110,10 @@ def propose(pilot: Study) -> Proposal | None:
 
 
 @transaction.atomic
-def adopt(pilot: Study) -> None:
+def adopt(pilot: Study, user: Any = None) -> None:
     if not pilot.pilot_of or not (proposal := propose(pilot)):
         raise Refusal("The pilot has no timings to propose anything from yet.")
     study = pilot.pilot_of
-    editing.change(study, {"too_fast_ms": proposal.too_fast_ms})
+    editing.change(study, {"too_fast_ms": proposal.too_fast_ms}, user)
     options = recruiting.options_of(recruiting.current(study)) | {"minutes": proposal.minutes}
     recruiting.configure(study, options | ({"reward": proposal.reward} if proposal.reward else {}))

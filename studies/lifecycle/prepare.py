@@ -6,12 +6,15 @@ from django.db import transaction
 
 from studies.design.bins import Bins
 from studies.design.blocks import block_count
+from studies.design.candidates import with_match
 from studies.design.easy import easy_pairs
 from studies.design.folds import assign_folds, with_labels
 from studies.design.matched import audit_folds, matched_pairs
+from studies.design.own import folds_around, place_pairs
 from studies.design.pairs import build_pairs, capacity
 from studies.errors import Refusal
-from studies.models import Allocation, Pair, Study
+from studies.lifecycle.own_pairs import listed_pairs
+from studies.models import Action, Allocation, Pair, Study
 from studies.models.sql import insert_rows
 from studies.participation.dealing import deal_seats
 from studies.participation.progress import refresh_tally
@@ -30,9 +33,11 @@ def study_items(study: Study) -> pd.DataFrame:
             raise Refusal(f"The dataset has no group column “{column}”. Its group columns are: {others}.")
     fields = ["id", "item", "person", "value", "split", "pairable", "digest", "groups"]
     items = pd.DataFrame(list(study.dataset.photos.values_list(*fields)), columns=fields).set_index("id")
-    items["pairable"] &= ~items.pop("digest").isin(crops.dropped(study.dataset, study.crop))
-    groups = items.pop("groups").tolist()
-    return items.assign(**{name: [each.get(column, "") for each in groups] for name, column in columns.items()})
+    faceless = {digest for each in study.all_conditions for digest in crops.dropped(study.dataset, each.crop)}
+    items["pairable"] &= ~items.pop("digest").isin(faceless)
+    groups = pd.DataFrame(items.pop("groups").tolist(), items.index, study.dataset.group_columns).fillna("")
+    items = items.assign(**{name: groups[column] if column else "" for name, column in columns.items()})
+    return with_match(items, groups, study.match, study.group_column)
 
 
 def pairable_items(study: Study) -> pd.DataFrame:
@@ -52,11 +57,14 @@ def prepare(study: Study) -> None:
     if study.state != Study.State.DRAFT:
         return
     designed = study.settings()
-    if study.crop in crops.PARTIAL:
-        crops.wait(study.dataset, study.crop)  # A photo with no face found has no such picture, and is in no pair.
+    for crop in {each.crop for each in study.all_conditions} & set(crops.PARTIAL):
+        crops.wait(study.dataset, crop)  # A photo with no face found has no such picture, and is in no pair.
     items, easy = _set_aside(study, study_items(study))
-    pairable = with_labels(items[items["pairable"]], study.labels)
-    scored = build_pairs(pairable, Bins.parse(study.bins), study.per_cell, study.seed)
+    pairable, bins = with_labels(items[items["pairable"]], study.labels), Bins.parse(study.bins)
+    if study.file:
+        scored = place_pairs(pairable, listed_pairs(study), bins, study.seed)
+    else:
+        scored = build_pairs(pairable, bins, study.per_cell, study.seed)
     if 0 < (sample := study.pilot_blocks * study.block_size) < len(scored):
         scored = scored.iloc[np.arange(sample) * len(scored) // sample]  # Spread over the cells.
     audit, audit_fold = _audit(study, items, scored)
@@ -85,10 +93,12 @@ def prepare(study: Study) -> None:
 
 
 @transaction.atomic
-def reopen(study: Study) -> None:
+def reopen(study: Study, cause: str = "") -> None:
     """Return a study that has not launched to its draft, dropping its pairs."""
     if not study.move(Study.State.DRAFT) and study.launched:
         raise Refusal("This study has launched, so its design is frozen. Copy it to try another.")
+    if cause:
+        Action.log("study", study, f"Returned to draft, because {cause}")
     scoring.reset(study)
     for rows in (study.seats, study.pairs, study.allocations):
         rows.all().delete()
@@ -97,21 +107,31 @@ def reopen(study: Study) -> None:
 
 def _set_aside(study: Study, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Add folds, choose the easy pairs, and mark their people as not pairable."""
-    items = items.assign(fold=assign_folds(items, seed=study.seed, split=study.split))
+    spare = items["pairable"]
+    if study.file:
+        own = listed_pairs(study)
+        items = items.assign(fold=folds_around(items, own, seed=study.seed, split=study.split))
+        spare = spare & ~items["person"].isin(_people_in(own, items))
+    else:
+        items = items.assign(fold=assign_folds(items, seed=study.seed, split=study.split))
     catch_sets = 1
     if study.blocks_per_person > 1:
         # Someone who takes several blocks must not meet a catch pair twice, so each block has its own.
         groups = with_labels(items, study.labels)["group"].nunique()
         pairs = groups * (groups + 1) // 2 * len(Bins.parse(study.bins).intervals) * study.per_cell
+        pairs = len(own) if study.file else pairs
         if study.audit_people:
             pairs += study.audit_pairs * (items["audit_group"].nunique() - 1)
         catch_sets = block_count(pairs, study.block_size)
     count = study.practice_trials + study.catch_trials * catch_sets
     if not count:
         return items, pd.DataFrame(columns=["item_a", "item_b"])
-    easy = easy_pairs(items[items["pairable"]], count, study.seed)
-    shown = items.loc[items["item"].isin(easy.stack()), "person"]
-    return items.assign(pairable=items["pairable"] & ~items["person"].isin(shown)), easy
+    easy = easy_pairs(items[spare], count, study.seed)
+    return items.assign(pairable=items["pairable"] & ~items["person"].isin(_people_in(easy, items))), easy
+
+
+def _people_in(pairs: pd.DataFrame, items: pd.DataFrame) -> pd.Series:
+    return items.loc[items["item"].isin(pairs.stack()), "person"]
 
 
 def _audit(study: Study, items: pd.DataFrame, scored: pd.DataFrame) -> tuple[pd.DataFrame, list[int | None]]:

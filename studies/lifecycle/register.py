@@ -91,7 +91,8 @@ def departures(study: Study, registration: Registration) -> list[str]:
     ]
     if study.amendments.filter(kind=Amendment.Kind.LABEL).exists():
         found.append("A label was corrected after launch.")
-    if study.state == Study.State.CLOSED and (short := open_count(study)):
+    # A seat that an erasure or a withdrawal has emptied since was filled when collection stopped.
+    if study.state == Study.State.CLOSED and (short := min(study.unfilled_at_close, open_count(study))):
         found.append(f"Collection stopped early, with {counted(short, 'seat')} unfilled.")
     return found
 

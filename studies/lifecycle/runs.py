@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,63 +10,148 @@ from django.db import transaction
 
 from studies.config.paths import path_in
 from studies.config.study_file import StudyFile
+from studies.datasets import intake
 from studies.datasets.importing import fingerprint, import_dataset
 from studies.errors import Refusal
-from studies.lifecycle.creating import create_study
+from studies.jobs.queue import Progress
+from studies.lifecycle import editing, run_folders
+from studies.lifecycle.creating import create_study, settings_on
 from studies.lifecycle.pilot import make_pilot
 from studies.models import Amendment, Dataset, Study
 from studies.scoring.contestants import add_contestant
 
-DATA = "the table or its photos"
-WRITTEN = {".csv", ".html", ".xlsx", ".zip", ".tex", ".svg", ".pdf", ".png", ".npz"}
+# Keys of a study's `run_settings`, beside its settings. The first two are also what a refusal calls them.
+DATA, RECRUITING, MODELS, WRITTEN = "the table or its photos", "[recruiting]", "models", "written"
 
 
 def study_for(
-    file: StudyFile, folder: Path, out: Path, *, simulated: bool, progress: Callable[[int, int], None]
+    file: StudyFile,
+    folder: Path,
+    out: Path,
+    *,
+    simulated: bool,
+    progress: Progress,
+    say: Callable[[str], object] = print,
 ) -> Study:
     """Resume the folder's study in this mode. Until it launches, a changed file simply replaces it."""
-    options: dict[str, Any] = {"name": file.name} | file.dataset.given()
-    if "table" not in options:
-        raise Refusal('The study file names no label table. Under [dataset], add table = "labels.csv".')
-    table, photos = (path_in(folder, options.pop(key, "")) for key in ("table", "photos"))
-    assert table
-    study = Study.objects.filter(out_dir=str(out.resolve()), simulated=simulated).first()
-    # After a correction or an erasure the stored dataset is the record, and the user's own copy should change too.
-    if (
-        study
-        and study.launched
-        and _amended(study, Amendment.Kind.LABEL, Amendment.Kind.RETIRE, Amendment.Kind.ERASURE)
-    ):
-        data = study.run_settings[DATA]
-    else:
-        data = fingerprint(table, photos, **options)
-    asked = {DATA: data, "[recruiting]": _digest(file.recruiting), **file.settings}
-    models = [_digest(model) for model in file.models]
-
+    study = run_folders.study_in(out, simulated=simulated)
+    asked = file.settings | {
+        DATA: study.run_settings[DATA] if study and _data_was_amended(study) else fingerprint(**_source(file, folder)),
+        RECRUITING: _digest(file.recruiting),
+        MODELS: [_digest(model) for model in file.models],
+        WRITTEN: sorted(file.written),
+    }
+    if not study and not simulated:
+        study = _launched_before(file, asked, say)
     if study and study.launched:
-        _check_unchanged(study, asked, models, out)
-        with transaction.atomic():
-            for model in file.models[len(study.run_settings["models"]) :]:
-                add_contestant(study, model, folder)
-            Study.objects.filter(pk=study.pk).update(run_settings=study.run_settings | {"models": models})
-        return study
-    same_data = Dataset.objects.filter(fingerprint=data, saved=True, basis=options.get("basis", ""))
-    dataset = same_data.first() or import_dataset(table, photos=photos, progress=progress, **options)
-    run_settings = asked | {"models": models}
-    if study and (study.run_settings, study.dataset) == (run_settings, dataset):
-        return study
+        _resume(study, file, folder, asked, out)
+    else:
+        study = _draft(study, file, folder, asked, simulated=simulated, progress=progress)
+    _restate(study, file)
+    run_folders.settle_in(study, out)
+    return study
+
+
+def _source(file: StudyFile, folder: Path) -> dict[str, Any]:
+    """The arguments for importing the file's dataset."""
+    entry = file.dataset
+    if not entry.table:
+        raise Refusal('The study file names no label table. Under [dataset], add table = "labels.csv".')
+    paths = {"table": path_in(folder, entry.table), "photos": path_in(folder, entry.photos)}
+    return {"name": file.name} | entry.given() | paths
+
+
+def _data_was_amended(study: Study) -> bool:
+    """Then the stored dataset is the record, and the researcher's own copy should change too."""
+    return _amended(study, Amendment.Kind.LABEL, Amendment.Kind.RETIRE, Amendment.Kind.ERASURE)
+
+
+def _launched_before(file: StudyFile, asked: dict[str, Any], say: Callable[[str], object]) -> Study | None:
+    """Never launch the same file again unawares. Return its study, if only the folder has gone."""
+    named_alike = Study.objects.filter(name=file.name, simulated=False, launched_at__isnull=False).exclude(out_dir="")
+    for earlier in named_alike.order_by("-pk"):
+        if _changes(earlier, asked):
+            continue
+        known = f"This file was launched on {earlier.launched_at:%Y-%m-%d} as study {earlier.pk}, in {earlier.out_dir}."
+        if earlier.closed_at:
+            say(f"{known} This is another study, with its own participants and its own cost.")
+            return None
+        if not Path(earlier.out_dir).is_dir():
+            say(f"{known} That folder has gone, so the study carries on in this one.")
+            return earlier
+        raise Refusal(
+            f"{known} It is still open: give that folder as --out to resume it. To run a second study beside it, "
+            "give this file another name."
+        )
+    return None
+
+
+@transaction.atomic
+def _resume(study: Study, file: StudyFile, folder: Path, asked: dict[str, Any], out: Path) -> None:
+    changed = _changes(study, asked)
+    # After an erasure the researcher's list of pairs should change, like their table.
+    if study.file and not _data_was_amended(study) and settings_on(study.dataset, file, folder)["file"] != study.file:
+        changed.append("the list of pairs")
+    if changed:
+        raise Refusal(
+            f"The design has changed since the study in {out} launched: {', '.join(changed)}. "
+            "Undo the change to resume it, make it with `pairlab amend`, or choose another --out to start a new study."
+        )
+    for model in file.models[len(study.run_settings[MODELS]) :]:
+        add_contestant(study, model, folder)
+    study.run_settings[MODELS] = asked[MODELS]
+    study.save(update_fields=["run_settings"])
+
+
+def _changes(study: Study, asked: dict[str, Any]) -> list[str]:
+    """What the file asks for that is neither as it was at launch nor as it has been amended."""
+    launched, amended = study.run_settings, study.settings()
+    if _amended(study, Amendment.Kind.ROUTE, Amendment.Kind.BUDGET):
+        amended[RECRUITING] = asked[RECRUITING]
+    # A setting that the file never gave stays as it was launched, whatever its default is now.
+    compared = dict.fromkeys([DATA, RECRUITING, *asked[WRITTEN], *launched.get(WRITTEN, [])])
+    changed = [name for name in compared if asked[name] not in (launched.get(name), amended.get(name))]
+    if asked[MODELS][: len(launched[MODELS])] != launched[MODELS]:
+        changed.append("[[models]] (new ones can be added at the end)")
+    return changed
+
+
+def _draft(
+    old: Study | None, file: StudyFile, folder: Path, asked: dict[str, Any], *, simulated: bool, progress: Progress
+) -> Study:
+    same_data = Dataset.objects.filter(fingerprint=asked[DATA], saved=True, basis=file.dataset.basis)
+    dataset = same_data.first() or import_dataset(progress=progress, **_source(file, folder))
+    if old and (old.run_settings, old.dataset, old.file) == (
+        asked,
+        dataset,
+        settings_on(dataset, file, folder)["file"],
+    ):
+        return old
     with transaction.atomic():
-        made = create_study(
-            file, dataset, folder, simulated=simulated, out_dir=str(out.resolve()), run_settings=run_settings,
-            ids_kept_until=study and study.ids_kept_until,
-        )  # fmt: skip
-        if study:
-            _succeed(study, made)
-        return made
+        new = create_study(file, dataset, folder, simulated=simulated, run_settings=asked)
+        if old:
+            _succeed(old, new)
+        return new
+
+
+def _restate(study: Study, file: StudyFile) -> None:
+    """What describes the study and its data can be corrected at any time."""
+    if study.name != file.name:
+        editing.change(study, {"name": file.name})
+    dataset, given = study.dataset, file.dataset.given()
+    stated = {name: given[name] for name in ("name", "basis", "measurement") if given.get(name)}
+    if changed := [name for name, value in stated.items() if getattr(dataset, name) != value]:
+        for name in changed:
+            setattr(dataset, name, stated[name])
+        intake.save(dataset, changed)
 
 
 def _succeed(old: Study, new: Study) -> None:
     """A changed file is the same study to its pilots, its preregistrations and its retention dates."""
+    if Study.objects.select_for_update().get(pk=old.pk).launched:
+        raise Refusal("The study has just been launched, so its design is frozen.")
+    new.out_dir, new.ids_kept_until = old.out_dir, old.ids_kept_until
+    new.save(update_fields=["out_dir", "ids_kept_until"])
     old.pilots.update(pilot_of=new)
     old.registrations.update(study=new)
     old.erasures.update(study=new, dataset=new.dataset)
@@ -87,42 +171,8 @@ def pilot_for(study: Study, blocks: int) -> Study:
         return make_pilot(study, blocks, run_settings=asked)
 
 
-@contextmanager
-def noting_files(study: Study, out: Path) -> Iterator[None]:
-    """Remember what is written to the folder, so that an erasure deletes that and nothing of the user's."""
-
-    def stamps() -> set[tuple[str, int]]:
-        paths = (path for folder in (".", "tables", "figures", "models") for path in (out / folder).glob("*.*"))
-        return {(path.relative_to(out).as_posix(), path.stat().st_mtime_ns) for path in paths if path.is_file()}
-
-    before = stamps()
-    try:
-        yield
-    finally:
-        written = {name for name, _ in stamps() - before if Path(name).suffix in WRITTEN}
-        study.refresh_from_db()
-        study.out_files = sorted({*study.out_files, *written})
-        study.save(update_fields=["out_files"])
-
-
 def _amended(study: Study, *kinds: Amendment.Kind) -> bool:
     return study.amendments.filter(kind__in=kinds).exists()
-
-
-def _check_unchanged(study: Study, asked: dict[str, Any], models: list[str], out: Path) -> None:
-    before = study.run_settings
-    # The file may be as it was at launch, or follow an amendment.
-    amended = study.settings()
-    if _amended(study, Amendment.Kind.ROUTE, Amendment.Kind.BUDGET):
-        amended["[recruiting]"] = asked["[recruiting]"]
-    changed = [name for name, value in asked.items() if value not in (before.get(name, value), amended.get(name))]
-    if models[: len(before["models"])] != before["models"]:
-        changed.append("[[models]] (new ones can be added at the end)")
-    if changed:
-        raise Refusal(
-            f"The design has changed since the study in {out} launched: {', '.join(changed)}. "
-            "Undo the change to resume it, make it with `pairlab amend`, or choose another --out to start a new study."
-        )
 
 
 def _digest(table: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ class DraftCommand(PairlabCommand):
         parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder that `run` will use")
 
     def study(self, options: dict[str, Any]) -> Study:
-        file = study_file.load(options["file"])
-        options["out"].mkdir(parents=True, exist_ok=True)
+        path, out = options["file"], options["out"]
+        file = study_file.load(path)
         migrate()
-        return study_for(file, options["file"].parent, options["out"], simulated=False, progress=lambda *_: None)
+        return study_for(file, path.parent, out, simulated=False, progress=lambda *_: None, say=self.stdout.write)

@@ -15,6 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from pairlab.launcher import LOOPBACK, Site
 from studies.errors import Refusal
+from studies.lifecycle.run_folders import writing_report
 from studies.management.base import PairlabCommand
 from studies.models import Study
 from studies.reports.study import write_report
@@ -60,11 +61,20 @@ class SiteCommand(PairlabCommand):
                 time.sleep(POLL_SECONDS)
 
     def report(self, study: Study, out: Path) -> None:
-        self.wait_for("Scoring photos", lambda: scoring.status(study))
+        """The people's side is written even if a model has failed."""
+        try:
+            self.wait_for("Scoring photos", lambda: scoring.status(study))
+        except Refusal as failure:
+            self._write_report(study, out)
+            raise Refusal(f"The report lacks a model. {failure} Run the same command to score it again.") from None
+        self._write_report(study, out)
+
+    def _write_report(self, study: Study, out: Path) -> None:
         for note in scoring.status(study).notes:
             self.say(note)
-        command = write_report(study, out)
-        contestants.write_fitted(study, out)
+        with writing_report(study, out) as staging:
+            command = write_report(study, staging).replace(str(staging), str(out))
+            contestants.write_fitted(study, staging)
         self.say(f"\nReport: {out.resolve() / 'report.html'}\nThe same numbers, from its files:\n  {command}")
 
     def new_login(self, username: str) -> str:

@@ -3,6 +3,7 @@ from studies.models.datasets import *  # noqa: F403
 from studies.models.heartbeats import *  # noqa: F403
 from studies.models.jobs import *  # noqa: F403
 from studies.models.lifecycle import *  # noqa: F403
+from studies.models.pair_lists import *  # noqa: F403
 from studies.models.pairs import *  # noqa: F403
 from studies.models.participation import *  # noqa: F403
 from studies.models.recruiting import *  # noqa: F403

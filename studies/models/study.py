@@ -54,12 +54,13 @@ class Study(Moving, PairSettings, TaskSettings, QualitySettings, AnalysisSetting
     ids_kept_until = models.DateField(null=True, editable=False, help_text="As the consent page promises.")
     key = CharField(max_length=32, default=new_key, unique=True, editable=False)
     out_dir = TextField(blank=True, editable=False)
-    out_files = models.JSONField(default=list, editable=False, help_text="What `pairlab run` wrote there.")
+    report_dirs = models.JSONField(default=list, editable=False, help_text="Where `pairlab run` has left a report.")
     run_settings = models.JSONField(default=dict, editable=False)
     declined = PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     launched_at = models.DateTimeField(null=True, editable=False)
     closed_at = models.DateTimeField(null=True, editable=False)
+    unfilled_at_close = PositiveIntegerField(default=0, editable=False, help_text="Seats, if it was closed short.")
     conditions = models.JSONField(default=list, blank=True, help_text="Each one's name, and what it changes.")
 
     class Meta:
@@ -77,7 +78,7 @@ class Study(Moving, PairSettings, TaskSettings, QualitySettings, AnalysisSetting
         """The column behind the categories, or "" where there is only `all`."""
         named = self.group.strip().lower()
         if not named:
-            return "gender" if "gender" in self.dataset.group_columns else ""
+            return self.dataset.default_group
         return "" if named == "none" else named
 
     @property

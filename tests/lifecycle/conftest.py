@@ -8,6 +8,7 @@ import pytest
 from django.db import connection
 
 from studies import recruiting
+from studies.lifecycle.consequences import PREVIEW, Unconfirmed
 from studies.lifecycle.recruit import sync
 from studies.models import Pair
 from studies.rehearsal.participants import TaskClient
@@ -32,6 +33,25 @@ def fill(study, visit, prefix="filler"):
             return
         complete(visit(study, f"{prefix}-{number}"))
     pytest.fail("The study never closed.")
+
+
+def foreseen(change, *arguments, **named):
+    with pytest.raises(Unconfirmed) as shown:
+        change(*arguments, confirmed=PREVIEW, **named)
+    return shown.value.consequences
+
+
+def agreed(change, *arguments, **named):
+    """See a change's consequences, confirm them, and return them."""
+    consequences = foreseen(change, *arguments, **named)
+    change(*arguments, confirmed=consequences.token, **named)
+    return consequences
+
+
+def confirm_page(client, address, sent):
+    """Send a form, then press the button that confirms its consequences."""
+    token = client.post(address, sent).context["consequences"].token
+    return client.post(address, sent | {"token": token}, follow=True)
 
 
 def cells(study):

@@ -5,12 +5,19 @@ import pytest
 
 from studies.design.bins import category, gap
 from studies.errors import Refusal
-from studies.lifecycle import amend, amend_photos, launch
+from studies.lifecycle import amend, amend_photos, launch, relabelling
+from studies.lifecycle.consequences import Unconfirmed
+from studies.lifecycle.prepare import prepare
 from studies.lifecycle.recruit import sync
+from studies.lifecycle.register import register
 from studies.models import Answer, Pair, Trial
-from tests.factories import complete, launched_study, make_dataset
-from tests.lifecycle.conftest import busiest_photo, cells, fill
+from studies.participation.retiring import pairs_showing
+from studies.scoring import worker
+from studies.scoring.contestants import add_contestant
+from tests.factories import complete, draft_study, launched_study, make_dataset, ready_study
+from tests.lifecycle.conftest import agreed, busiest_photo, cells, fill, foreseen
 from tests.participation.checks import assert_exactly_filled
+from tests.scoring.conftest import bars, predictions_of, score
 
 WITH_IDS = {"id_parameter": "id"}
 
@@ -36,7 +43,7 @@ def test_any_mix_of_amendments_skips_and_withdrawals_fills_each_pair_exactly(vis
             amend_photos.retire_photo(study, photo=busiest_photo(study).item, reason="Blurred")
         elif act == "label":
             photo = busiest_photo(study)
-            amend_photos.correct_label(study, photo=photo.item, value=str(photo.value + 6), reason="Typo")
+            relabelling.correct_label(study, photo=photo.item, value=str(photo.value + 6), reason="Typo")
         elif act == "answers":
             amend.add_answers(study, answers=study.answers_per_pair + 1, reason="More")
         elif act == "withdraw" and tasks:
@@ -93,11 +100,11 @@ def test_more_answers_reopen_a_closed_study_on_any_route_once_the_cost_is_confir
     world.sync()
     budget, cost = world.recruitment.budget, world.recruitment.place_cost
     assert study.state == "closed"
-    for wrong in (None, cost + 1) if cost else ():
-        with pytest.raises(amend.Unconfirmed):
+    for wrong in (None, "another token") if cost else ():
+        with pytest.raises(Unconfirmed):
             amend.add_answers(study, answers=2, reason="More", confirmed=wrong)
         assert (study.state, study.answers_per_pair, study.seats.count()) == ("closed", 1, 1)
-    amend.add_answers(study, answers=2, reason="More", confirmed=cost)
+    assert agreed(amend.add_answers, study, answers=2, reason="More").cost == cost
     assert (study.state, world.recruitment.budget) == ("paused", budget + cost)
     launch.resume(study)
     second = world.work()
@@ -111,7 +118,10 @@ def test_a_label_amends_every_study_of_the_dataset_and_spends_only_in_one(visit)
     fill(other, visit)
     photo, given, seats = busiest_photo(other), Answer.objects.count(), other.seats.count()
     label = "male" if photo.groups["gender"] == "female" else "female"
-    amend_photos.correct_label(study, photo=photo.item, column="gender", value=label.title(), reason="Miscoded")
+    correction = {"photo": photo.item, "column": "gender", "value": label.title(), "reason": "Miscoded"}
+    with pytest.raises(Unconfirmed, match="In “A test”: Corrected one photo's gender"):
+        relabelling.correct_label(study, **correction)
+    agreed(relabelling.correct_label, study, **correction)
     other.refresh_from_db()
     assert (other.state, other.seats.count(), Answer.objects.count()) == ("closed", seats, given)
     assert "moved to another cell" in other.amendments.get().summary and set(cells(study).values()) == {4}
@@ -137,9 +147,9 @@ def test_a_new_question_reaches_the_texts_and_a_consent_keeps_the_version_that_w
         (amend.add_answers, {"answers": 3}, "higher number"),
         (amend.add_answers, {"answers": 101}, "less than or equal to 100"),
         (amend_photos.retire_photo, {"photo": "nobody.jpg"}, "names no one photo"),
-        (amend_photos.correct_label, {"photo": "img_1.jpg", "value": "24,5"}, "such as 24.5"),
-        (amend_photos.correct_label, {"photo": "img_1.jpg", "value": "nan"}, "not a possible BMI"),
-        (amend_photos.correct_label, {"photo": "img_1.jpg", "value": "x", "column": "gender"}, "female, male"),
+        (relabelling.correct_label, {"photo": "img_1.jpg", "value": "24,5"}, "such as 24.5"),
+        (relabelling.correct_label, {"photo": "img_1.jpg", "value": "nan"}, "not a possible BMI"),
+        (relabelling.correct_label, {"photo": "img_1.jpg", "value": "x", "column": "gender"}, "female, male"),
     ],
 )
 def test_a_refused_amendment_changes_nothing(change, given, message):
@@ -148,3 +158,52 @@ def test_a_refused_amendment_changes_nothing(change, given, message):
     with pytest.raises(Refusal, match=message):
         change(study, **{"reason": "Because"} | given)
     assert study.settings() == before and not study.amendments.exists()
+
+
+def test_a_label_returns_to_draft_only_the_ready_studies_that_it_spoils_and_says_so_first(db):
+    study = launched_study(make_dataset(pictures=None))
+    spoilt, spared = (
+        ready_study(study.dataset, name=name, seed=seed) for seed, name in enumerate(["Spoilt", "Spared"], 1)
+    )
+    register(spoilt)
+    shown = (pair.photo_a for pair in spoilt.pairs.filter(kind="scored"))
+    photo = next(photo for photo in shown if not pairs_showing(spared, [photo.pk]))
+    correction = {"photo": photo.item, "value": str(photo.value + 25), "reason": "Typo"}
+    said = " ".join(foreseen(relabelling.correct_label, study, **correction).lines)
+    assert "“Spoilt” returns to draft" in said and "register it again" in said and "Spared" not in said
+    assert set(study.dataset.studies.values_list("state", flat=True)) == {"collecting", "ready"}
+    agreed(relabelling.correct_label, study, **correction)
+    states = dict(study.dataset.studies.values_list("name", "state"))
+    assert states == {"A test": "collecting", "Spoilt": "draft", "Spared": "ready"}
+    assert "Returned to draft" in spoilt.actions.last().detail
+
+
+def test_someone_whose_age_is_corrected_to_17_leaves_every_pair(db):
+    study = launched_study(make_dataset(pictures=None, trait="age"))
+    photo, planned = busiest_photo(study), cells(study)
+    relabelling.correct_label(study, photo=photo.item, value="17", reason="Checked the form")
+    theirs = study.dataset.photos.filter(person=photo.person)
+    assert set(theirs.values_list("minor", "pairable")) == {(True, False)} and len(theirs) == 2
+    assert set(pairs_showing(study, theirs).values_list("kind", flat=True)) == {"retired"}
+    assert cells(study) == planned and "under 18" in study.amendments.get().summary
+
+
+def test_a_model_that_learned_from_a_corrected_label_is_fitted_again(enter, tmp_path):
+    study = draft_study(bars(people=60, test_people=30), group="none", per_cell=3)
+    learner = enter(study)
+    rows = "".join(f"{photo.item},{photo.value}\n" for photo in study.dataset.photos.all())
+    (tmp_path / "brought.csv").write_text(f"item,prediction\n{rows}")
+    add_contestant(study, {"predictions": "brought.csv"}, tmp_path)
+    prepare(study)
+    score(study)
+    launch.launch(study)
+    before = predictions_of(learner)
+    tested, trained = (study.dataset.photos.filter(split=split).first() for split in ("test", "train"))
+    relabelling.correct_label(study, photo=tested.item, value=str(tested.value + 0.001), reason="Typo")
+    assert set(study.contestants.values_list("state", flat=True)) == {"done"}
+    relabelling.correct_label(study, photo=trained.item, value="90", reason="Typo")
+    assert list(study.contestants.values_list("state", flat=True)) == ["scoring", "done"]
+    worker.work()
+    after = predictions_of(learner)
+    assert after.index.equals(before.index) and not after["predicted"].equals(before["predicted"])
+    assert "Fitted again, having learned from it: “onnx”." in study.amendments.last().summary

@@ -15,7 +15,7 @@ from studies.rehearsal.participants import Refused, TaskClient
 from studies.tasks import run_sweep
 from tests.admin.conftest import member, submit, url, work
 from tests.factories import complete, launched_study, make_dataset, ready_study
-from tests.lifecycle.conftest import busiest_photo, fill
+from tests.lifecycle.conftest import busiest_photo, confirm_page, fill
 from tests.site.conftest import environment, study_path  # noqa: F401
 from tests.site.test_commands import printed, start
 
@@ -43,10 +43,12 @@ def test_only_an_owner_amends_and_confirms_the_cost_first(team, owner):
     editor = member(team, Role.EDITOR)
     for page in (address, url("erase_participants", study), url("erase_pictured", study.dataset)):
         assert editor.post(page, sent).status_code == 403
-    for cost in ({}, {"cost": "1.00"}):
+    for cost in ({}, {"token": "of other consequences"}):
         assert "Amend, for 3.00 USD" in owner.post(address, sent | cost).text and not study.amendments.exists()
-    assert "from 3 to 4" in owner.post(address, sent | {"cost": "3.00"}, follow=True).text
-    reply = submit(owner, url("amendments", study) + "?kind=text", board_contact="rec@example.org", reason="Missing")
+    assert "from 3 to 4" in confirm_page(owner, address, sent).text
+    address, sent = url("amendments", study) + "?kind=text", {"board_contact": "rec@example.org", "reason": "Missing"}
+    token = submit(owner, address, **sent).context["consequences"].token
+    reply = submit(owner, address, token=token, **sent)
     assert "Corrected the board contact. The consent page became version" in reply.text
     launch.pause(study)
     setup = url("recruiting_setup", study) + "?route=invitations"
@@ -59,9 +61,10 @@ def test_an_owner_erases_and_calls_off(transactional_db, team, owner):
     dataset = make_dataset(6, team=team)
     address = url("erase_pictured", dataset)
     assert "in the past" in owner.post(address, {"everyone": "", "on": "2001-01-01"}, follow=True).text
-    owner.post(address, {"who": "person-1", "on": "2099-01-01"})
+    confirm_page(owner, address, {"who": "person-1", "on": "2099-01-01"})
     owner.post(address, {"cancel": Erasure.objects.get().pk})
-    owner.post(address, {"who": "img_0.jpg"})
+    assert "loses 2 photos" in owner.post(address, {"who": "img_0.jpg"}).text and not Erasure.objects.exists()
+    confirm_page(owner, address, {"who": "img_0.jpg"})
     run_sweep()
     page = owner.get(address).text
     assert "Erased 2 photos" in page and "Backups made before" in page and "person-" not in page
@@ -87,7 +90,7 @@ def test_the_commands(transactional_db, study_path, visit, tmp_path, monkeypatch
     study_path.write_text(study_path.read_text() + '[recruiting]\nreward = 1\nid_parameter = "id"\n')
     for _ in range(2):
         pairlab("ethics", study_path, "--out", out)
-    assert sorted(path.name for path in out.iterdir()) == ["ethics-2.html", "ethics.html"]
+    assert sorted(path.name for path in out.glob("*.html")) == ["ethics-2.html", "ethics.html"]
     said = pairlab("register", study_path, "--out", out)
     assert re.search("SHA-256: (.*)", said)[1] == hashlib.sha256(next(out.glob("*.md")).read_bytes()).hexdigest()
     study = Study.objects.get()

@@ -13,9 +13,11 @@ from studies import recruiting
 from studies.config import study_file
 from studies.erasure import erase
 from studies.jobs import queue
-from studies.lifecycle import amend, amend_photos, creating, launch, pay, pilot, runs
+from studies.lifecycle import amend, amend_photos, creating, launch, pay, pilot, relabelling, runs
+from studies.lifecycle.consequences import Unconfirmed
 from studies.lifecycle.prepare import prepare
 from studies.lifecycle.register import register
+from studies.lifecycle.run_folders import writing_report
 from studies.models import Answer, Erasure, Feature, FittedModel, Job, Pair, Payment, Prediction, picture_name
 from studies.participation.progress import by_cell
 from studies.rehearsal.faces import draw_dataset
@@ -27,7 +29,7 @@ from studies.scoring import control as scoring
 from tests.admin.conftest import work
 from tests.factories import complete
 from tests.inference.conftest import write_onnx
-from tests.lifecycle.conftest import busiest_photo, cells, fill, traces
+from tests.lifecycle.conftest import agreed, busiest_photo, cells, fill, traces
 from tests.participation.checks import assert_exactly_filled
 
 STUDY = """\
@@ -80,9 +82,9 @@ def test_a_study_from_review_to_erasure(transactional_db, source, visit, tmp_pat
         return runs.study_for(study_file.load(source / "study.toml"), source, out, simulated=False, progress=None)
 
     def report():
-        with runs.noting_files(study, out):
-            write_report(study, out)
-            contestants.write_fitted(study, out)
+        with writing_report(study, out) as staging:
+            write_report(study, staging)
+            contestants.write_fitted(study, staging)
         return (out / "report.html").read_text()
 
     # Ethics review, from the draft.
@@ -125,12 +127,14 @@ def test_a_study_from_review_to_erasure(transactional_db, source, visit, tmp_pat
     assert all(fact in first.text for fact in ("0.80 USD", "REC 27/014", "1 March 2099"))
     blurred, given = busiest_photo(study), Answer.objects.count()
     retiring = {"photo": blurred.item, "reason": f"{blurred.item} is blurred."}
-    with pytest.raises(amend.Unconfirmed):
+    with pytest.raises(Unconfirmed):
         amend_photos.retire_photo(study, **retiring)
-    amend_photos.retire_photo(study, confirmed=Decimal("1.60"), **retiring)
+    assert agreed(amend_photos.retire_photo, study, **retiring).cost == Decimal("1.60")
     mislabelled = busiest_photo(study)
-    amend_photos.correct_label(study, photo=mislabelled.item, value="99", reason="A typo.", confirmed=Decimal("1.60"))
-    amend.add_answers(study, answers=3, reason="A reviewer asked.", confirmed=Decimal("2.40"))
+    assert agreed(
+        relabelling.correct_label, study, photo=mislabelled.item, value="99", reason="A typo."
+    ).cost == Decimal("1.60")
+    assert agreed(amend.add_answers, study, answers=3, reason="A reviewer asked.").cost == Decimal("2.40")
     amend.raise_budget(recruiting.current(study), budget=Decimal(50), reason="More replacements.")
     launch.pause(study)
     new_route = {"id_parameter": "id", "reward": "0.90"}

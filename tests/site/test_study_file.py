@@ -46,7 +46,7 @@ def test_a_fault_is_named(text, cause):
 
 def test_a_downloaded_file_and_a_copy_keep_every_setting(db):
     study = launched_study(about_you='Your "age"\nHand | left | right', margin=2.5, exclude_away=True)
-    uploaded, notes = creating.study_from_text(creating.dump(study), study.dataset)
+    uploaded, notes = creating.new_study(study.dataset, text=creating.dump(study))
     assert notes == []
     for other in (uploaded, creating.copy_study(study)):
         assert (other.state, other.settings()) == ("draft", study.settings())
@@ -55,7 +55,7 @@ def test_a_downloaded_file_and_a_copy_keep_every_setting(db):
 
 def test_an_uploaded_file_reads_no_path(db):
     text = f"[dataset]\ntable = '{Path(__file__)}'\n[[models]]\npredictions = '{Path(__file__)}'"
-    study, notes = creating.study_from_text(text, make_dataset(pictures=None))
+    study, notes = creating.new_study(make_dataset(pictures=None), text=text)
     assert not study.contestants.exists() and "need a file" in notes[0]
 
 

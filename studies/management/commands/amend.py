@@ -7,8 +7,9 @@ from django.core.management.base import CommandParser
 from studies import recruiting
 from studies.config import study_file
 from studies.datasets.text import decode
-from studies.lifecycle import amend, amend_photos, launch
+from studies.lifecycle import amend, amend_photos, launch, relabelling
 from studies.lifecycle.deviations import listed_deviations
+from studies.management.asking import ask_first
 from studies.management.confirm import confirm
 from studies.management.money import StudyCommand, amount
 from studies.models import Study
@@ -40,6 +41,8 @@ class Command(StudyCommand):
         route.add_argument("file", type=Path)
         for action in (text, label, retire, answers, budget, route):
             action.add_argument("--reason", required=True, help="the report prints this")
+        for action in (text, label, retire, answers):
+            action.add_argument("--yes", action="store_true", help="do not ask first, even if other studies change")
         for action in (label, retire, answers, budget):
             action.add_argument("--confirm", metavar="TOTAL", help="agree to the cost without being asked")
 
@@ -54,7 +57,7 @@ class Command(StudyCommand):
 
     def label(self) -> None:
         given = {name: self.options[name] for name in ("photo", "value", "column")}
-        self._apply(amend_photos.correct_label, replace=not self.options["no_replace"], **given)
+        self._apply(relabelling.correct_label, replace=not self.options["no_replace"], **given)
 
     def retire(self) -> None:
         self._apply(amend_photos.retire_photo, photo=self.options["photo"], replace=not self.options["no_replace"])
@@ -69,15 +72,14 @@ class Command(StudyCommand):
 
     def route(self) -> None:
         table = study_file.load(self.options["file"]).recruiting
-        self._apply(amend.change_route, save=lambda: recruiting.configure(self.study, table))
+        amend.change_route(self.study, lambda: recruiting.configure(self.study, table), self.options["reason"])
+        self._tell()
 
     def _apply(self, change: Callable[..., None], **given: Any) -> None:
-        try:
-            change(self.study, reason=self.options["reason"], **given)
-        except amend.Unconfirmed as extra:
-            self.stdout.write(str(extra))
-            confirm(extra.cost, extra.currency, self.options["confirm"])
-            change(self.study, reason=self.options["reason"], confirmed=extra.cost, **given)
+        def make(confirmed: str) -> None:
+            change(self.study, reason=self.options["reason"], confirmed=confirmed, **given)
+
+        ask_first(make, self.stdout.write, yes=self.options["yes"], total=self.options.get("confirm"))
         self._tell()
 
     def _tell(self) -> None:

@@ -1,10 +1,9 @@
-import sys
 from datetime import date
 
 from django.core.management.base import CommandParser
 
 from studies.erasure import erase
-from studies.errors import Refusal
+from studies.management.asking import ask_first
 from studies.management.money import StudyCommand
 from studies.models import Dataset, Erasure, Study
 
@@ -45,10 +44,10 @@ class Command(StudyCommand):
             self._describe(erasure)
 
     def _request(self, subject: Study | Dataset) -> None:
-        question = "An erasure cannot be undone. To go ahead, type yes: "
-        if not (self.options["yes"] or (sys.stdin.isatty() and input(question).strip() == "yes")):
-            raise Refusal("Nothing was erased. An erasure cannot be undone: to go ahead, run again with --yes")
-        erasure = erase.request(subject, self.options["who"], self.options["on"])
+        def request(confirmed: str) -> Erasure:
+            return erase.request(subject, self.options["who"], self.options["on"], confirmed=confirmed)
+
+        erasure = ask_first(request, self.stdout.write, yes=self.options["yes"], final=True)
         erase.run_due(wait=True)
         erasure.refresh_from_db()
         self._describe(erasure)

@@ -1,4 +1,4 @@
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from studies.management.drafts import DraftCommand
@@ -11,7 +11,8 @@ class Command(DraftCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         pack = ethics_pack(self.study(options))
         # An earlier pack may have been edited.
-        paths = (options["out"] / f"ethics{f'-{number}' * (number > 1)}.html" for number in count(1))
+        names = chain(["ethics.html"], (f"ethics-{number}.html" for number in count(2)))
+        paths = (options["out"] / name for name in names)
         path = next(path for path in paths if not path.exists())
         path.write_text(pack, encoding="utf-8")
         self.stdout.write(f"Wrote {path}. The passages marked in yellow are yours to supply.")

@@ -3,6 +3,7 @@ from typing import Any
 from studies.lifecycle.prepare import prepare
 from studies.lifecycle.register import register
 from studies.management.drafts import DraftCommand
+from studies.outputs import writing
 
 
 class Command(DraftCommand):
@@ -13,7 +14,8 @@ class Command(DraftCommand):
         prepare(study)
         registration = register(study)
         path = options["out"] / str(registration)
-        path.write_bytes(registration.text.encode())
+        with writing(options["out"]) as staging:
+            (staging / path.name).write_bytes(registration.text.encode())
         self.stdout.write(
             f"Wrote {path}\nSHA-256: {registration.sha256}\nDeposit it with a registry before you launch."
         )

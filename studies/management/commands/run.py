@@ -9,10 +9,12 @@ from studies import recruiting
 from studies.config import study_file
 from studies.lifecycle import launch, pilot
 from studies.lifecycle.prepare import prepare
-from studies.lifecycle.runs import noting_files, pilot_for, study_for
+from studies.lifecycle.run_folders import REPORT_NAMES, one_run_at_a_time
+from studies.lifecycle.runs import pilot_for, study_for
 from studies.management.confirm import confirm_launch
 from studies.management.running import POLL_SECONDS, SiteCommand
 from studies.models import Pair, Study
+from studies.outputs import require_free
 from studies.participation.progress import progress
 from studies.recruiting.links import Invitations, OpenLink
 from studies.rehearsal.rehearse import rehearse
@@ -35,10 +37,10 @@ class Command(SiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         path, out = options["file"], options["out"]
         file = study_file.load(path)
-        out.mkdir(parents=True, exist_ok=True)
-        with Site(options["host"], options["port"]):
+        require_free(out, REPORT_NAMES)  # Now, rather than when the answers have been paid for.
+        with one_run_at_a_time(path, out, simulated=options["rehearse"]), Site(options["host"], options["port"]):
             with self.bar("Importing photos") as show:
-                study = study_for(file, path.parent, out, simulated=options["rehearse"], progress=show)
+                study = study_for(file, path.parent, out, simulated=options["rehearse"], progress=show, say=self.say)
             left_out = study.dataset.left_out.values_list("row", "reason")
             self.explain_reading(study.dataset.summary["notes"], list(left_out))
             if options["pilot"] is not None:
@@ -59,8 +61,7 @@ class Command(SiteCommand):
                 self.collect(study, options["confirm"])
             if study.pilot_blocks:
                 return self.propose(study)
-            with noting_files(study, out):
-                self.report(study, out)
+            self.report(study, out)
 
     def propose(self, study: Study) -> None:
         proposal = pilot.propose(study)
