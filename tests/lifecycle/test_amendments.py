@@ -190,6 +190,8 @@ def test_someone_whose_age_is_corrected_to_17_leaves_every_pair(db):
 
 def test_a_model_that_learned_from_a_corrected_label_is_fitted_again(enter, tmp_path):
     study = draft_study(bars(people=60, test_people=30), group="none", per_cell=3)
+    study.dataset.basis = "Made up"
+    study.dataset.save()
     learner = enter(study)
     rows = "".join(f"{photo.item},{photo.value}\n" for photo in study.dataset.photos.all())
     (tmp_path / "brought.csv").write_text(f"item,prediction\n{rows}")
