@@ -10,9 +10,9 @@ from studies.datasets.importing import delete_dataset
 from studies.erasure import erase
 from studies.jobs import queue, runner
 from studies.jobs.sweep import sweep
-from studies.lifecycle import editing, prepare, recruit
+from studies.lifecycle import arrival, editing, prepare, recruit
 from studies.models import Heartbeat, Job
-from studies.participation import progress, sittings
+from studies.participation import progress
 from studies.rehearsal.rehearse import rehearse
 from studies.reports import exports, outlook
 from studies.scoring import control as scoring
@@ -42,7 +42,7 @@ SWEEP_STEPS: list[Callable[[], object]] = [
     queue.resume_stale,
     scoring.resume_stale,
     recruit.sweep,
-    sittings.forget_addresses,
+    arrival.sweep,
     progress.refresh_tallies,
     erase.run_due,
 ]

@@ -22,7 +22,10 @@ def index(request: HttpRequest, study: Study) -> HttpResponseBase:
     piloted = [study] if study.pilot_blocks else study.pilots.order_by("pk")
     return page(
         request, "admin/study/protocol.html", "Protocol", study=study, most_blocks=pilot.MAX_BLOCKS,
-        pilots=[(each, pilot.barring(recruiting.current(each), route), pilot.propose(each)) for each in piloted],
+        pilots=[
+            (each, pilot.barring(recruiting.current(each), route), pilot.propose(each), pilot.motion_check_note(each))
+            for each in piloted
+        ],
         registrations=study.registrations.all(), launched=(study.pilot_of or study).launched,
     )  # fmt: skip
 

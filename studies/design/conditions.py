@@ -36,3 +36,14 @@ class Condition:
     @property
     def picture(self) -> str:
         return str(Picture(self.crop, self.inverted, self.blur, self.grey))
+
+    def in_words(self) -> str:
+        """Such as "the face crop, upside down, for at most 500 ms"."""
+        parts = {
+            "the whole photo" if self.crop == "whole" else f"the {self.crop} crop": True,
+            "upside down": self.inverted,
+            f"blurred by {self.blur:g}% of its width": self.blur,
+            "in grey": self.grey,
+            f"for at most {self.exposure_ms:,} ms": self.exposure_ms,
+        }
+        return ", ".join(words for words, applies in parts.items() if applies)

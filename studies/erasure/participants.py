@@ -10,7 +10,7 @@ from studies.errors import Refusal
 from studies.lifecycle.amend import recount
 from studies.lifecycle.deviations import record
 from studies.models import Amendment, Erasure, Recruitment, Sitting, Study
-from studies.participation import sittings, texts
+from studies.participation import standing, texts
 from studies.phrases import counted
 from studies.recruiting.locks import study_lock
 
@@ -64,7 +64,7 @@ def begin(erasure: Erasure) -> None:
             continue
         theirs = list(study.sittings.filter(participant__worker_id__in=ids).select_for_update(no_key=True, of=["self"]))
         for sitting in theirs:
-            sittings.withdraw(sitting)
+            standing.erase(sitting)
         if theirs:
             summary = "Erased one participant and their answers, which any earlier report included."
             record(study, Amendment.Kind.ERASURE, summary, "An erasure request.")

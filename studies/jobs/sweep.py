@@ -15,4 +15,4 @@ def sweep(steps: Iterable[Callable[[], object]]) -> None:
             step()
         except Exception:
             # One step's fault must not stop payments, or the recovery of the others.
-            logger.exception("The sweep could not run %s", step.__name__)
+            logger.exception("The sweep could not run %s.%s", step.__module__, step.__name__)

@@ -12,8 +12,10 @@ from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import editing
 from studies.lifecycle.creating import make_study
-from studies.models import Answer, Recruitment, Study
+from studies.models import Answer, Recruitment, Sitting, Study
+from studies.participation.progress import motion_failures
 from studies.participation.texts import task_minutes
+from studies.phrases import counted
 from studies.recruiting.quotes import FAIR_HOURLY
 from studies.recruiting.route import to_cent
 
@@ -21,6 +23,7 @@ Via = Recruitment.Via
 MAX_BLOCKS = 20
 UNTIMED_MINUTES = 1  # The consent page and the debrief are read outside the sitting.
 QUICKEST_CHOICE_MS = 200
+SAY_NOTHING_OF_ATTENTION = {"too-fast", "away", "unconfirmed"}
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,19 @@ def barring(piloted: Recruitment, main: Recruitment) -> str:
     return "The pilot's participants are kept out of the main study by their ids."
 
 
+def motion_check_note(pilot: Study) -> str:
+    failed, took = motion_failures(pilot)
+    if not took:
+        return ""
+    return (
+        f"The motion check stopped {failed:,} of the {counted(took, 'sitting')} that reached it ({failed / took:.0%})."
+    )
+
+
 def propose(pilot: Study) -> Proposal | None:
-    """From the finished sittings that failed no catch trial, whatever the present threshold made of them."""
-    finished = pilot.sittings.filter(finished_at__isnull=False).exclude(state="withdrawn")
-    attentive = [each for each in finished if not {"failed-catch", "one-sided", "skipped"} & set(each.flags)]
+    """From the finished sittings that failed no check, whatever the present threshold made of them."""
+    finished = pilot.sittings.filter(finished_at__isnull=False).exclude(state__in=Sitting.EMPTIED)
+    attentive = [each for each in finished if not set(each.flags) - SAY_NOTHING_OF_ATTENTION]
     answers = Answer.objects.filter(sitting__in=attentive, choice__in=["left", "right"])
     if not (times := list(answers.values_list("response_ms", flat=True))):
         return None

@@ -7,7 +7,7 @@ from django.db import transaction
 from studies.design.bins import Bins
 from studies.design.blocks import block_count
 from studies.design.candidates import with_match
-from studies.design.easy import easy_pairs
+from studies.design.easy import practice_and_catch_pairs
 from studies.design.folds import assign_folds, with_labels
 from studies.design.matched import audit_folds, matched_pairs
 from studies.design.own import folds_around, place_pairs
@@ -114,20 +114,25 @@ def _set_aside(study: Study, items: pd.DataFrame) -> tuple[pd.DataFrame, pd.Data
         spare = spare & ~items["person"].isin(_people_in(own, items))
     else:
         items = items.assign(fold=assign_folds(items, seed=study.seed, split=study.split))
-    catch_sets = 1
-    if study.blocks_per_person > 1:
-        # Someone who takes several blocks must not meet a catch pair twice, so each block has its own.
-        groups = with_labels(items, study.labels)["group"].nunique()
-        pairs = groups * (groups + 1) // 2 * len(Bins.parse(study.bins).intervals) * study.per_cell
-        pairs = len(own) if study.file else pairs
-        if study.audit_people:
-            pairs += study.audit_pairs * (items["audit_group"].nunique() - 1)
-        catch_sets = block_count(pairs, study.block_size)
-    count = study.practice_trials + study.catch_trials * catch_sets
-    if not count:
+    catches = _catch_pairs_needed(study, items)
+    if not study.practice_trials + catches:
         return items, pd.DataFrame(columns=["item_a", "item_b"])
-    easy = easy_pairs(items[spare], count, study.seed)
+    easy = practice_and_catch_pairs(items[spare], study.practice_trials, catches, study.seed)
     return items.assign(pairable=items["pairable"] & ~items["person"].isin(_people_in(easy, items))), easy
+
+
+def _catch_pairs_needed(study: Study, items: pd.DataFrame) -> int:
+    if study.catch_kind != Study.CatchKind.FACES:
+        return 0
+    if study.blocks_per_person == 1:
+        return study.catch_trials
+    # Someone who takes several blocks must not meet a catch pair twice, so each block has its own.
+    groups = with_labels(items, study.labels)["group"].nunique()
+    cells = groups * (groups + 1) // 2 * len(Bins.parse(study.bins).intervals)
+    pairs = len(listed_pairs(study)) if study.file else cells * study.per_cell
+    if study.audit_people:
+        pairs += study.audit_pairs * (items["audit_group"].nunique() - 1)
+    return study.catch_trials * block_count(pairs, study.block_size)
 
 
 def _people_in(pairs: pd.DataFrame, items: pd.DataFrame) -> pd.Series:

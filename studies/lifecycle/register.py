@@ -34,13 +34,18 @@ def plan_of(study: Study) -> dict[str, str]:
     rules = "; ".join(exclusion_rules(study))
     return {
         "Question": texts_of(study).question,
+        "Language": study.language,
         "Design": f"{counted(study.per_cell, 'pair')} for each category ({', '.join(categories)}) "
         f"and each bin of the gap in {study.dataset.trait_label} ({study.bins}), drawn with seed {study.seed}. "
         f"Split: {study.get_split_display()}. Picture, for people and models: {study.get_crop_display()}.",
         "Pairs": f"{counted(scored.count(), 'pair')}, with SHA-256 {pairs_hash(study)}.",
+        "Choice of pairs": _choice_of_pairs(study),
+        "Conditions": _conditions(study),
         "Task": f"After {counted(study.practice_trials, 'practice trial')}, a participant takes at most "
         f"{counted(study.blocks_per_person, 'block')} of up to {counted(study.block_size, 'pair')} and "
         f"{counted(study.catch_trials, 'catch trial')}, shown {exposure}.",
+        "Screens": f"{study.get_devices_display()}, showing each photo at {study.least_photo_px:,} pixels or more.",
+        "Checks": f"Catch trials: {study.get_catch_kind_display().lower()}.",
         "Exclusion rules": f"A sitting is excluded, and replaced, for any of: {rules}." if rules else "None.",
         "Primary model": f"“{primary}”: {history.identity(primary)}. Any model added after launch is exploratory."
         if primary
@@ -55,6 +60,18 @@ def plan_of(study: Study) -> dict[str, str]:
         "Stopping rule": f"Collection stops when each pair has {counted(study.answers_per_pair, 'answer')}, from "
         "different people in sittings that were not excluded. It does not depend on the results.",
     }
+
+
+def _choice_of_pairs(study: Study) -> str:
+    source = "The researcher's own list, in place of a number for each cell." if study.file else "Drawn by Pairlab."
+    return f"{source} Equal within each pair: {study.match}." if study.match else source
+
+
+def _conditions(study: Study) -> str:
+    if not study.conditions:
+        return "One."
+    described = "; ".join(f"“{each.name}”: {each.in_words()}" for each in study.all_conditions)
+    return f"Each participant is randomised to one, and each pair gets its answers in every one. {described}."
 
 
 def register(study: Study, user: Any = None) -> Registration:

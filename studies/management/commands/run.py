@@ -66,6 +66,8 @@ class Command(SiteCommand):
     def propose(self, study: Study) -> None:
         proposal = pilot.propose(study)
         self.say("\n".join(proposal.sentences()) if proposal else "Nobody finished the pilot attentively.")
+        if note := pilot.motion_check_note(study):
+            self.say(note)
         self.say("To take this up, set minutes and reward under [recruiting], and too_fast_ms under [quality].")
 
     def collect(self, study: Study, confirmed_total: str | None) -> None:
