@@ -15,7 +15,7 @@ from studies.lifecycle import editing
 from studies.lifecycle.consequences import Consequences, back_to_draft
 from studies.lifecycle.deviations import checked_reason, record
 from studies.lifecycle.recruit import sync
-from studies.models import Amendment, Recruitment, Study, Tally
+from studies.models import Action, Amendment, Recruitment, Study, Tally
 from studies.participation import dealing, texts
 from studies.participation.progress import refresh_tally
 from studies.phrases import counted, listed
@@ -136,7 +136,7 @@ def raise_budget(recruitment: Recruitment, *, budget: Decimal, reason: str, user
 def change_route(study: Study, save: Callable[[], Recruitment], reason: str, user: Any = None) -> None:
     """`save` stores the new route, which spends nothing until its launch. Before any launch, it is no amendment."""
     if not study.launched:
-        save()
+        Action.log("recruiting", study, f"Chose {save()}", user)
         return
 
     def worded(route: Recruitment) -> str:

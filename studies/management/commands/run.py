@@ -74,9 +74,10 @@ class Command(SiteCommand):
         for piloted in [study] if study.pilot_blocks else study.pilots.exclude(launched_at=None):
             self.say(pilot.barring(recruiting.current(piloted), recruiting.current(study)))
         if launch.awaits_launch(study):
+            if recruiting.current(study).reward and not study.pilot_blocks:
+                # Only scoring shows that a model can be had, and money must not be spent before that is known.
+                self.wait_for("Scoring photos", lambda: scoring.status(study))
             confirm_launch(study, confirmed_total)
-        if study.state == Study.State.PAUSED:
-            self.say(f"The study is paused. To recruit, run `pairlab recruit {study.pk} resume`.")
         if study.state != Study.State.CLOSED:
             route = recruiting.route_of(recruiting.current(study))
             if isinstance(route, Invitations):
@@ -84,13 +85,20 @@ class Command(SiteCommand):
             elif isinstance(route, OpenLink):
                 self.say(f"Link: {route.entry_url()}")
             self.say("Waiting for answers. Ctrl-C stops the site; run the same command to carry on.")
-        last_error = ""
+        self.watch(study)
+
+    def watch(self, study: Study) -> None:
+        """Follow a study until it closes, and say whatever holds it up."""
+        said: list[str] = []
         with self.bar("Sittings") as show:
             while study.state != Study.State.CLOSED:
                 time.sleep(4 * POLL_SECONDS)
                 study.refresh_from_db()
                 counts = progress(study)
                 show(counts.won, counts.seats)
-                if (error := recruiting.current(study).error) != last_error:
-                    self.say(error or "The marketplace is answering again.")
-                    last_error = error
+                notices = recruiting.troubles(study)
+                if study.state == Study.State.PAUSED:
+                    notices.append(f"The study is paused. To recruit, run `pairlab recruit {study.pk} resume`.")
+                if notices != said:
+                    self.say("\n".join(notices) or "Nothing is holding the study up any more.")
+                    said = notices
