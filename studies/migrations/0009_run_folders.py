@@ -14,7 +14,7 @@ def carry_over(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("studies", "0007_one_lease")]
+    dependencies = [("studies", "0008_payment_moves_and_exports")]
 
     operations = [
         migrations.RenameField("study", "out_files", "report_dirs"),

@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('studies', '0008_run_folders'),
+        ('studies', '0009_run_folders'),
     ]
 
     operations = [
