@@ -90,10 +90,7 @@ def decline(entry: Entry) -> Json:
 @transaction.atomic
 def readmit(ticket: Ticket) -> None:
     """Give a lapsed sitting a paid place again, if the budget has one."""
-    sitting = sittings.lock(ticket)
-    if sitting.state == State.LAPSED:
-        recruiting.admit(sitting.recruitment)
-        sitting.move(State.STARTED, active_at=timezone.now())
+    _readmit(sittings.lock(ticket))
 
 
 def dots(ticket: Ticket) -> list[bytes]:
@@ -109,6 +106,7 @@ def finish(entry: Entry, ticket: Ticket, motion_try: tuple[object, object] | Non
         raise TaskRefusal(_("This request is not valid. Open the study's link again."), 403, "invalid")
     with transaction.atomic():
         sitting = sittings.lock(ticket)
+        _readmit(sitting)
         sitting.study = study
         if sitting.recruitment_id == person.recruitment.pk:
             sitting.recruitment = person.recruitment
@@ -179,8 +177,14 @@ def _admit(recruitment: Recruitment, network: str) -> None:
         raise
 
 
+def _readmit(sitting: Sitting) -> None:
+    if sitting.state == State.LAPSED:
+        recruiting.admit(sitting.recruitment)
+        sitting.move(State.STARTED, active_at=timezone.now())
+
+
 def _settle(sitting: Sitting) -> None:
-    if sitting.state in Sitting.UNFINISHED:
+    if sitting.state == State.STARTED:
         standing.finish(sitting.study, sitting, pending=False)
         if sitting.state == State.EXCLUDED:
             pass

@@ -110,10 +110,10 @@ class Sitting(Moving):
     REACHED_FROM = {
         State.STARTED: [State.LAPSED],
         State.LAPSED: [State.STARTED],
-        State.PENDING: [*UNFINISHED, State.EXCLUDED],
-        State.WON: [*UNFINISHED, State.PENDING, State.SURPLUS, State.EXCLUDED],
-        State.SURPLUS: [*UNFINISHED, State.PENDING, State.EXCLUDED],
-        State.EXCLUDED: [*UNFINISHED, *SOUND],
+        State.PENDING: [State.STARTED, State.EXCLUDED],
+        State.WON: [State.STARTED, State.PENDING, State.SURPLUS, State.EXCLUDED],
+        State.SURPLUS: [State.STARTED, State.PENDING, State.EXCLUDED],
+        State.EXCLUDED: [State.STARTED, *SOUND],
         State.WITHDRAWN: [*UNFINISHED, *SOUND, State.EXCLUDED],
         State.ERASED: [*UNFINISHED, *SOUND, State.EXCLUDED, State.WITHDRAWN],
     }

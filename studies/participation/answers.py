@@ -70,10 +70,6 @@ def store(ticket: Ticket, answers: object, *, renew: bool = False) -> Stored:
     return Stored(stored, stored < len(rows) and _answered_otherwise(ticket, rows))
 
 
-def answered_positions(sitting_id: int) -> list[int]:
-    return list(Answer.objects.filter(sitting_id=sitting_id).values_list("trial__position", flat=True))
-
-
 def _answered_otherwise(ticket: Ticket, rows: list[Row]) -> bool:
     """Tell a request that was merely sent twice from one that lost to another window, or to the sitting's end."""
     sitting = Sitting.objects.filter(pk=ticket.sitting_id or 0, secret=ticket.secret).first()

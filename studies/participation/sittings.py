@@ -3,11 +3,11 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from studies.models import Decline, Participant, Recruitment, Sitting, Study
+from studies.models import Answer, Decline, Participant, Recruitment, Sitting, Study
 from studies.models.sql import run_sql
 from studies.participation import seats, texts, visitors
 from studies.participation.answers import GONE
@@ -16,7 +16,7 @@ from studies.participation.tokens import Entry, Ticket
 
 State = Sitting.State
 FLOOD_WINDOW = timedelta(hours=1)
-IDLE = timedelta(minutes=2)
+READING_TIME = timedelta(minutes=2)
 DEVICES = ("phone", "tablet", "desktop")
 MAX_REPLY_LENGTH = 500
 FULL = _("Every place is taken at the moment. One may come free, so please try again later.")
@@ -101,13 +101,18 @@ def start(
 def crowding(recruitment: Recruitment, network: str = "") -> QuerySet[Sitting]:
     """The sittings that give up their paid place to a newcomer from this network, stalest first.
 
-    They are of a network that holds several, and either stand idle or are another network's and have not begun.
+    They are of a network that holds several. One that has begun answering keeps its place as long as its lease.
     """
+    if recruitment.route == Recruitment.Via.INVITATIONS:
+        return Sitting.objects.none()
+    now = timezone.now()
     started = recruitment.sittings.filter(state=State.STARTED).exclude(address_hash="")
     crowded = started.values("address_hash").annotate(held=Count("pk")).filter(held__gt=1).values("address_hash")
-    giving_way = Q(active_at__lt=timezone.now() - IDLE) | (Q(answers=None) & ~Q(address_hash=network))
-    mintable = recruitment.route != Recruitment.Via.INVITATIONS
-    return started.filter(giving_way, address_hash__in=crowded).order_by("active_at") if mintable else started.none()
+    left = Q(active_at__lt=now - timedelta(minutes=recruitment.study.lease_minutes))
+    not_begun = ~Exists(Answer.objects.filter(sitting=OuterRef("pk")))
+    # A class that is still reading the instructions must not take places from one another.
+    no_classmate = ~Q(address_hash=network) | Q(active_at__lt=now - READING_TIME)
+    return started.filter(left | (not_begun & no_classmate), address_hash__in=crowded).order_by("active_at")
 
 
 def lapse(sitting: Sitting) -> None:

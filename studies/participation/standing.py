@@ -27,7 +27,7 @@ def finish(study: Study, sitting: Sitting, *, pending: bool) -> None:
 
     With `pending`, a sound one waits for `confirm` before it can win its seat.
     """
-    if sitting.state not in Sitting.UNFINISHED:
+    if sitting.state != State.STARTED:
         return
     rows = run_sql(_GIVEN, [sitting.pk, sitting.seat_id])
     answer_ids, makeup = [row[0] for row in rows], any(row[1] for row in rows)

@@ -8,12 +8,13 @@ from django.db.models import F
 from studies.models import Answer, Pair, Sitting
 from studies.participation import seats
 
+PAID = {"reward": 1, "budget": 6}
+
 
 @transaction.atomic
 def exclude(sitting, flag):
     """Leave a sitting as the quality rules would, without having to answer badly."""
-    seats.add_flag(sitting, flag)
-    sitting.move(Sitting.State.EXCLUDED, excluded_by=[flag])
+    sitting.move(Sitting.State.EXCLUDED, flags=[flag], excluded_by=[flag])
     seats.vacate(sitting)
 
 

@@ -1,9 +1,12 @@
 import json
 import re
 from datetime import timedelta
+from itertools import permutations, product
 
 import pytest
 from django.utils import timezone
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from studies import recruiting
 from studies.lifecycle import launch
@@ -11,6 +14,7 @@ from studies.models import Answer, Participant, Sitting, Study
 from studies.participation import sittings, texts, tokens
 from studies.rehearsal.participants import Refused, TaskClient
 from tests.factories import complete, launched_study, make_dataset, ready_study
+from tests.participation.checks import PAID
 
 GOOD = {"position": 0, "choice": "left", "ms": 800}
 
@@ -24,8 +28,8 @@ def refusal(call, *args, **body):
 def test_nothing_is_stored_before_consent_and_declining_is_only_counted(visit):
     study = launched_study()
     task = visit(study)
-    assert refusal(task.post, "consent", token=task.entry, adult=False) == 400
-    task.post("decline", token=task.entry)
+    assert refusal(task.post, "consent", adult=False) == 400
+    task.post("decline")
     assert not Participant.objects.exists() and not Sitting.objects.exists()
     assert Study.objects.get().declined == 1
 
@@ -55,8 +59,8 @@ def test_a_repeated_answer_is_stored_once_and_the_first_stands(visit):
 
 @pytest.mark.parametrize(
     "fault",
-    [{"position": 16}, {"position": -1}, {"position": "0"}, {"position": True}, {"choice": "up"}, {"choice": []},
-     {"ms": -1}, {"ms": None}, {"ms": 1.5}, {"input": "x"}, {"px": "wide"}],
+    [{"position": 19}, {"position": -1}, {"position": "0"}, {"position": True}, {"choice": "up"}, {"choice": []},
+     {"ms": -1}, {"ms": None}, {"ms": 1.5}, {"input": "x"}, {"px": "wide"}, {"exposed": -1}],
 )  # fmt: skip
 def test_one_bad_answer_refuses_the_whole_request(visit, fault):
     task = visit(launched_study()).consent()
@@ -73,21 +77,65 @@ def test_an_answer_cannot_name_another_sitting_or_trial(visit):
     assert answer.sitting_id == mine.sitting["id"] and answer.trial.seat == answer.sitting.seat
 
 
-@pytest.mark.parametrize("action", ["answers", "finish", "withdraw", "about", "state", "consent", "decline"])
-def test_forged_and_expired_tokens_change_nothing(visit, monkeypatch, action):
+FOR_A_PERSON, FOR_A_SITTING = ["visit", "consent", "decline", "about"], ["answers", "photos", "shown", "dots"]
+
+
+def test_forged_and_expired_tokens_change_nothing(visit, monkeypatch):
     task = visit(launched_study()).consent()
-    right, other = (task.entry, task.sitting["token"])[:: 1 if action in ("consent", "decline") else -1]
-    for token in [right[:-2] + "xx", "x" + right, other, "", None, 7, "é:\ud800:"]:
-        content = json.dumps({"token": token, "answers": [GOOD], "adult": True})
-        assert task.http.post(f"http://localhost/t/{action}", content=content).status_code == 403
+    right = {"visit": task.visit["token"], "token": task.sitting["token"]}
+    actions = {
+        "visit": [*FOR_A_PERSON, "finish", "motion", "withdraw"],
+        "token": [*FOR_A_SITTING, "finish", "motion"],
+    }
+    for name, other in permutations(right):
+        forged = [right[name][:-2] + "xx", "x" + right[name], right[other], "", None, 7, "é:\ud800:"]
+        for action, token in product(actions[name], forged):
+            content = json.dumps(right | {name: token, "answers": [GOOD], "adult": True})
+            assert task.http.post(f"http://localhost/t/{action}", content=content).status_code == 403
     monkeypatch.setattr(tokens, "LIFETIME", timedelta(seconds=-1))
-    with pytest.raises(Refused, match="expired"):
-        task.post(action, token=right, answers=[GOOD], adult=True)
+    for action in [*FOR_A_PERSON, *FOR_A_SITTING, "finish", "motion"]:
+        with pytest.raises(Refused, match="expired"):
+            task.post(action, answers=[GOOD], adult=True)
     assert not Answer.objects.exists() and Sitting.objects.get().state == "started"
+    assert task.post("withdraw")["withdrawn"]
+
+
+def test_an_old_page_cannot_reach_a_newcomer_who_was_given_its_ids(visit):
+    study = launched_study(route=PAID)
+    old = visit(study).consent()
+    before = study.sittings.get()
+    study.participants.all().delete()  # As a restore leaves it.
+    complete(visit(study), stop_after=0)
+    study.sittings.update(id=before.pk)
+    assert refusal(old.answer, 0, "left") == refusal(old.finish) == 410 and old.photo(0, "left").status_code == 404
+    old.post("withdraw")
+    newcomer = study.sittings.get()
+    assert newcomer.state == "started" and not newcomer.answers.exists() and newcomer.pay_code != before.pay_code
+
+    Study.objects.update(key="another-study")
+    assert refusal(old.post, "visit") == 410
+
+
+@given(
+    junk=st.recursive(st.none() | st.integers() | st.floats() | st.text(), lambda inner: st.lists(inner, max_size=5))
+)
+@example(junk=[0] * 5)
+@example(junk="9" * 5000)
+@example(junk=[2**70])
+def check_that_nothing_crashes(task, junk):
+    fields = dict.fromkeys(["code", "device", "px", "signs", "positions", "position", "try", "directions"], junk)
+    for action in ["visit", "consent", "photos", "shown", "motion", "about", "answers"]:
+        signed = {"visit": task.visit["token"], "token": task.sitting["token"], "adult": True, "replies": junk}
+        content = json.dumps(fields | signed | {"answers": [GOOD | {"receipt": junk}]})
+        assert task.http.post(f"http://localhost/t/{action}", content=content).status_code < 500
+
+
+def test_any_value_in_any_field_gets_an_answer_or_a_refusal(visit):
+    check_that_nothing_crashes(visit(launched_study()).consent())
 
 
 @pytest.mark.parametrize(
-    ("content", "status"), [(b" " * 100_001, 413), (b"[" * 50_000, 400), (b"\xff", 400), (b"[]", 400)]
+    ("content", "status"), [(b" " * 200_001, 413), (b"[" * 50_000, 400), (b"\xff", 400), (b"[]", 400)]
 )
 def test_oversized_and_malformed_bodies_are_refused(db, http, content, status):
     response = http.post("http://localhost/t/answers", content=content)
@@ -97,7 +145,7 @@ def test_oversized_and_malformed_bodies_are_refused(db, http, content, status):
 def test_finishing_early_is_refused(visit):
     task = visit(launched_study())
     complete(task, stop_after=15)
-    assert refusal(task.finish) == 409
+    assert refusal(task.finish) == 409 and task.arrive().sitting["motionTries"] == 2
     assert Sitting.objects.get().finished_at is None
 
 
@@ -123,7 +171,7 @@ def test_a_flood_is_refused_but_a_class_and_other_networks_get_in(visit, http, s
 
 
 def test_photos_go_only_to_a_live_sitting_and_match_its_trials(visit, settings):
-    study = launched_study()
+    study = launched_study(catch_trials=0)
     task = visit(study).consent()
     for position, sides in enumerate(task.shown()):
         for side, (photo_id, _) in zip(("left", "right"), sides, strict=True):
@@ -138,8 +186,8 @@ def test_photos_go_only_to_a_live_sitting_and_match_its_trials(visit, settings):
 def test_nothing_about_a_photo_reaches_the_browser(visit, http):
     study = launched_study()
     task = visit(study).consent()
-    photo = task.photo(0, "left")
-    sent = http.get(task.link).text + str(task.sitting) + str(photo.url) + str(photo.headers)
+    photo = http.post("http://localhost/t/photos", json={"token": task.sitting["token"], "positions": list(range(8))})
+    sent = http.get(task.link).text + str(task.visit) + photo.text + str(photo.headers)
     for each in study.dataset.photos.all():
         assert each.item not in sent and each.person not in sent and each.digest[:12] not in sent
         assert not re.search(rf"\b{each.value}\b", sent)
@@ -176,4 +224,4 @@ def test_pausing_and_closing_stop_newcomers_but_not_people_at_work(visit, http):
 
 def test_a_link_without_its_last_slash_still_resumes(visit, http):
     task = visit(launched_study()).consent()
-    assert TaskClient(http, task.link.rstrip("/")).arrive().sitting["id"] == task.sitting["id"]
+    assert TaskClient(http, task.link.replace("/#", "#")).arrive().sitting["id"] == task.sitting["id"]
