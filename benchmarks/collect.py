@@ -41,6 +41,7 @@ def main():
         print(f"{name:28} {run['per_second']:6,} a second   p95 {run['p95_ms']:4} ms   {run['errors']} errors")
     summary = {
         "each_answer": ratio(sqlite["each_answer"], otree),
+        "with_photos": ratio(sqlite["with_photos"], otree),
         "blocks": ratio(sqlite["blocks"], turkle),
         "p95_ms": sqlite["each_answer"]["p95_ms"],
         "next_pair_ms": next_pair_ms,

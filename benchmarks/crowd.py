@@ -20,31 +20,32 @@ SECONDS_PER_PAIR = (1.5, 4.5)
 ARRIVING_SECONDS = 60
 
 
-async def hold(link, people, seconds, memory):
-    from benchmarks.collecting.pairlab_site import begin
+async def hold(link, stars, people, seconds, memory):
+    from benchmarks.collecting.pairlab_site import PAIRS_A_REQUEST, Driver
+    from studies.rehearsal.participants import form_fields
 
     waits, errors = [], []
     end = time.monotonic() + ARRIVING_SECONDS + seconds
 
     async def sit(http):
-        site, post, sitting = await begin(http, link)
-        for position in range(sitting["trials"]):
+        driver = Driver(http, link, stars)
+        positions = await driver.begin()
+        for position in positions:
             if time.monotonic() > end:
                 return
-            for side in ("left", "right"):
-                async with http.get(f"{site}/t/photo/{sitting['token']}/trial/{position}/{side}") as photo:
-                    await photo.read()
-            await asyncio.sleep(random.uniform(*SECONDS_PER_PAIR))
-            answer = {"position": position, "choice": random.choice(["left", "right"]), "ms": 3000}
+            if position % PAIRS_A_REQUEST == 0:
+                served = form_fields(*await driver.photos(positions[position : position + PAIRS_A_REQUEST]))
+            await asyncio.sleep(thinking := random.uniform(*SECONDS_PER_PAIR))
+            answer = driver.answer(position, served[f"{position}/receipt"].decode(), int(thinking * 1000))
             started = time.monotonic()
-            await post("answers", token=sitting["token"], answers=[answer], renew=position % 10 == 9)
+            await driver.post("answers", token=driver.token, answers=[answer], renew=position % 10 == 9)
             waits.append(time.monotonic() - started)
-        await post("finish", token=sitting["token"])
+        await driver.finish()
 
     async def person(number):
         await asyncio.sleep(random.uniform(0, ARRIVING_SECONDS))
         # Each has an address of their own, as the proxy in front of a public site reports it.
-        headers = {"X-Forwarded-For": f"2001:db8::{number:x}"}
+        headers = {"X-Forwarded-For": f"2001:db8:{number:x}::1"}
         while time.monotonic() < end:
             async with aiohttp.ClientSession(headers=headers, raise_for_status=True) as http:
                 try:
@@ -77,7 +78,7 @@ def main():
         with pairlab.Site(port=0):
             memory = []
             link = pairlab.recruiting.task_url(study)
-            waits, errors = asyncio.run(hold(link, options.people, options.seconds, memory))
+            waits, errors = asyncio.run(hold(link, pairlab.stars_of(study), options.people, options.seconds, memory))
         stored = pairlab.Answer.objects.filter(sitting__study=study).count()
     quantiles = statistics.quantiles(waits, n=100)
     summary = {

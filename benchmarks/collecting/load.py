@@ -9,6 +9,7 @@ import aiohttp
 
 PARTICIPANTS = 64
 SITTINGS = 90  # the paper's 900 pairs, three answers each, in blocks of 30
+TRIALS = 37  # with the catch trials
 
 
 class Load:

@@ -17,7 +17,7 @@ import httpx
 import psycopg
 from platformdirs import user_cache_path
 
-from benchmarks.collecting.load import SITTINGS, Load, typical
+from benchmarks.collecting.load import SITTINGS, TRIALS, Load, typical
 from tests.services import Postgres, Service, free_port
 
 HERE = Path(__file__).parent
@@ -36,7 +36,7 @@ async def sit_in_otree(http, link, load):
     async with http.get(link) as page:
         socket = html.unescape(re.findall(r'id="otree-live" data-socket-url="(.*?)"', await page.text())[0])
     async with http.ws_connect(str(page.url.origin()) + socket) as live:
-        for position in range(34):
+        for position in range(TRIALS):
             with load.saving():
                 await live.send_json({"position": position, "choice": "left", "ms": 1400})
                 await live.receive_json()

@@ -8,6 +8,8 @@ import time
 from collections import Counter
 
 import httpx
+from django.db import Error as DatabaseError
+from django.db import connection
 
 from studies.rehearsal.mturk import LocalMTurk
 from studies.rehearsal.participants import Refused, TaskClient
@@ -52,10 +54,11 @@ class Crowd:
         try:
             self._insist(task, task.arrive)
             self._insist(task, task.consent)
-            positions = task.unanswered()
+            positions, shown = task.unanswered(), self._insist(task, task.shown)
             quits = self.rng.random() < QUITTER_SHARE
             for position in positions[: self.rng.randrange(len(positions))] if quits else positions:
-                choice = self.rng.choice(["left", "right"])
+                (_, left), (_, right) = shown[position]
+                choice = "left" if left > right else "right"
                 self._insist(task, task.answer, position, choice)
                 self.acknowledged[task.sitting["id"], position] = choice
                 time.sleep(self.pause)
@@ -74,6 +77,7 @@ class Crowd:
             task.link = re.sub(r":\d+/", f":{self.rng.choice(self.ports)}/", task.link, count=1)
             try:
                 return request(*arguments)
-            except httpx.HTTPError:
+            except (httpx.HTTPError, DatabaseError):
+                connection.close()
                 time.sleep(0.3)
         raise Refused("The run ended first.", 0)

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import visits
+from studies.lifecycle.failures import pause_if_failing
 from studies.lifecycle.visits import Json, Person
 from studies.models import Answer, Recruitment, Sitting, Study, Trial
 from studies.participation import motion, sittings, standing, texts, timing, visitors
@@ -69,12 +70,13 @@ def consent(entry: Entry, *, address: str, device: object, px: object, signs: li
     """Seat the participant. The same consent sent twice, or from two tabs, gives the same sitting."""
     person = _person(entry)
     study, network = person.study, visitors.scrambled(person.study, visitors.network_of(address))
-    with transaction.atomic():
+    with transaction.atomic(), study.speaking():
         participant_id = sittings.lock_participant(study, entry.worker_id)
         history = list(sittings.of_participant(participant_id))
         if len(history) <= entry.earlier_sittings:
             visits.check_open(study, under_way=entry.confirmed)
-            _check_screen(study, device, px)
+            if unfit := texts.screen_refusal(study, device, px):
+                raise TaskRefusal(unfit, 409, "screen")
             _admit(person.recruitment, network)
             sitting = sittings.start(study, participant_id, history, entry, network=network, device=device, signs=signs)
             history.append(sitting)
@@ -113,9 +115,10 @@ def finish(entry: Entry, ticket: Ticket, motion_try: tuple[object, object] | Non
         if motion_try and visits.owes_motion_check(study, sitting):
             motion.record(study, sitting, *motion_try)
             if sitting.finished_at and sitting.motion == Sitting.Motion.PASSED:
-                standing.lift(sitting, FAILED_MOTION, pending=False)
+                standing.lift(sitting, FAILED_MOTION, pending=recruiting.awaits_confirmation(sitting))
         if not visits.owes_motion_check(study, sitting):
             _settle(sitting)
+    _watch_for_failures(sitting)
     only_sitting = study.blocks_per_person == 1
     return visits.describe(person.at(sitting), [sitting] if only_sitting else person.history())
 
@@ -159,12 +162,6 @@ def _resume(person: Person, history: list[Sitting]) -> Json:
     return visits.describe(person, history)
 
 
-def _check_screen(study: Study, device: object, px: object) -> None:
-    with study.speaking():
-        if message := texts.screen_refusal(study, device, px):
-            raise TaskRefusal(message, 409, "screen")
-
-
 def _admit(recruitment: Recruitment, network: str) -> None:
     """Reserve a paid place, taking one back if need be from a network that sits on several."""
     try:
@@ -179,18 +176,24 @@ def _admit(recruitment: Recruitment, network: str) -> None:
 
 def _readmit(sitting: Sitting) -> None:
     if sitting.state == State.LAPSED:
-        recruiting.admit(sitting.recruitment)
+        with sitting.study.speaking():
+            recruiting.admit(sitting.recruitment)
         sitting.move(State.STARTED, active_at=timezone.now())
 
 
 def _settle(sitting: Sitting) -> None:
     if sitting.state == State.STARTED:
-        standing.finish(sitting.study, sitting, pending=False)
-        if sitting.state == State.EXCLUDED:
-            pass
+        standing.finish(sitting.study, sitting, pending=recruiting.awaits_confirmation(sitting))
 
 
 def _settle_if_complete(sitting: Sitting) -> None:
     with suppress(TaskRefusal), transaction.atomic():
         sitting.refresh_from_db(from_queryset=Sitting.objects.select_for_update(no_key=True))
         _settle(sitting)
+    _watch_for_failures(sitting)
+
+
+def _watch_for_failures(sitting: Sitting) -> None:
+    """At once, since a quick run of failures could spend the budget between two sweeps."""
+    if sitting.state == State.EXCLUDED:
+        pause_if_failing(sitting.study)

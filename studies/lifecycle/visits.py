@@ -1,6 +1,7 @@
 """A person's whole visit as the task page gets it: their blocks, codes and rights, and what they may do next."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -58,6 +59,11 @@ def owes_motion_check(study: Study, sitting: Sitting) -> bool:
 
 
 def describe(person: Person, history: list[Sitting]) -> Json:
+    with person.study.speaking():
+        return _describe(person, history)
+
+
+def _describe(person: Person, history: list[Sitting]) -> Json:
     study, entry = person.study, person.entry
     # On a marketplace, each block has a paid place and a page of its own.
     here = [sitting for sitting in history if sitting.place_id == entry.place_id]
@@ -79,8 +85,7 @@ def describe(person: Person, history: list[Sitting]) -> Json:
             _check_room(person, history)
             visit["offer"] = True
     except Refusal as refusal:
-        with study.speaking():
-            visit |= {"notice": str(refusal), "reason": getattr(refusal, "reason", "full")}
+        visit |= {"notice": str(refusal), "reason": getattr(refusal, "reason", "full")}
     return visit
 
 
@@ -106,13 +111,12 @@ def _check_room(person: Person, history: list[Sitting]) -> None:
     check_open(study, under_way=confirmed)
     if not confirmed and not seats.has_room(study, [sitting.seat for sitting in history]):
         raise TaskRefusal(sittings.FULL, 409, "full")
-    if recruitment.reward and not confirmed:
-        try:
-            with transaction.atomic():
-                recruiting.admit(recruitment)
-        except Refusal:
-            if not sittings.crowding(recruitment).exists():
-                raise
+    try:
+        with transaction.atomic() if recruitment.reward else nullcontext():  # Reading the budget locks it.
+            recruiting.admit(recruitment)
+    except Refusal:
+        if recruitment.retired or not sittings.crowding(recruitment).exists():
+            raise
 
 
 def _hand_off(person: Person, sitting: Sitting) -> Json:

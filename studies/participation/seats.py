@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
@@ -82,14 +82,6 @@ def claim(sitting: Sitting) -> bool:
         return True
     free = _same_sides(sitting.seat).filter(OPEN_SEAT, free_at__lte=timezone.now())
     return any(free.filter(pk=seat.pk).update(winner=sitting) for seat in free)
-
-
-def add_flag(sitting: Sitting, flag: str) -> None:
-    with transaction.atomic():
-        sitting.refresh_from_db(from_queryset=Sitting.objects.select_for_update(no_key=True))
-        if flag not in sitting.flags:
-            sitting.flags.append(flag)
-            sitting.save(update_fields=["flags"])
 
 
 def vacate(sitting: Sitting) -> None:

@@ -83,7 +83,7 @@ def test_no_claim_gets_a_run_of_instant_answers_believed(claimed_ms, really_ms):
 
 
 def post_answers(task, receipts):
-    right = ["left" if left > right else "right" for left, right in task.shown()]
+    right = ["left" if left > right else "right" for (_, left), (_, right) in task.shown()]
     given = [{"position": n, "choice": right[n], "ms": 1500, "receipt": receipts(n)} for n in task.unanswered()]
     task.post("answers", answers=given)
     task.finish()

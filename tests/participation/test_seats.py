@@ -158,7 +158,9 @@ def test_the_answer_key_comes_from_the_secret_and_the_pairs_from_the_seed(db):
     pairs = [list(study.pairs.order_by("pk").values_list("photo_a", "photo_b")) for study in (first, second)]
     assert pairs[0] == pairs[1]
     for one, other in zip(first.seats.order_by("pk"), second.seats.order_by("pk"), strict=True):
-        keys = [[(left > right, left in (STAR, CIRCLE)) for left, right in shown_in(seat.pk)] for seat in (one, other)]
+        keys = [
+            [(left[1] > right[1], left in (STAR, CIRCLE)) for left, right in shown_in(seat.pk)] for seat in (one, other)
+        ]
         assert keys[0] != keys[1]
 
 
