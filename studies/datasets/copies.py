@@ -29,15 +29,25 @@ def print_of(image: Image.Image, jpeg: bytes, origin: tuple[object, ...]) -> Pri
 def find_copies(rows: pd.DataFrame, prints: dict[int, Print], notes: list[str]) -> dict[int, str]:
     """Why each copy cannot stay. The first of a set stays too, if all agree on its value and split."""
     items = rows["item"]
+
+    def agree(column: str, *some: int) -> bool:
+        return len({rows.at[row, column] for row in some}) == 1
+
     by_digest: dict[str, int] = {}
     first_of = {row: by_digest.setdefault(prints[row].digest, row) for row in rows.index}
-    unsure = []
-    for earlier, later in _look_alikes({row: prints[row] for row in by_digest.values()}):
+    unsure, mirrors = [], set()
+    for earlier, later, mirrored in _look_alikes({row: prints[row] for row in by_digest.values()}):
+        same_side = agree("split", earlier, later)
+        if mirrored and same_side and agree("person", earlier, later):
+            continue  # The table owns up to it, and one person's photos are never paired or set against each other.
         # Morphs and other stimuli made from one photo look alike on purpose, and share its format and size.
-        if prints[earlier].origin == prints[later].origin:
+        may_be_a_morph = not mirrored and prints[earlier].origin == prints[later].origin
+        if may_be_a_morph and (same_side or not agree("value", earlier, later)):
             unsure.append(f"“{items[earlier]}” and “{items[later]}”")
         else:
             first_of[later] = first_of[earlier]
+            if mirrored:
+                mirrors.add(frozenset([earlier, later]))
     if unsure:
         more = f", and {len(unsure) - 10:,} more pairs" if len(unsure) > 10 else ""
         notes.append(f"These look almost the same, and were all kept: {'; '.join(unsure[:10])}{more}.")
@@ -47,25 +57,34 @@ def find_copies(rows: pd.DataFrame, prints: dict[int, Print], notes: list[str]) 
         sets[first_of[first]].append(row)
     reasons = {}
     for first, *others in (found for found in sets.values() if len(found) > 1):
-        same = rows.loc[[first, *others]]
-        conflict = ", with another value" if same["value"].nunique() > 1 else ""
-        if same["split"].nunique() > 1:
+        conflict = ""
+        if not agree("split", first, *others):
             conflict = ", on the other side of the split"
-        for row, twin in [(row, first) for row in others] + [(first, others[0])] * bool(conflict):
-            reasons[row] = f"“{items[row]}” is the same photo as “{items[twin]}” in row {twin}{conflict}"
+        elif not agree("value", first, *others):
+            conflict = ", with another value"
+        twins = dict.fromkeys(others, first) | ({first: others[0]} if conflict else {})
+        for row, twin in twins.items():
+            relation = "a mirror image of" if frozenset([row, twin]) in mirrors else "the same photo as"
+            reasons[row] = f"“{items[row]}” is {relation} “{items[twin]}” in row {twin}{conflict}"
     return reasons
 
 
-def _look_alikes(prints: dict[int, Print]) -> Iterator[tuple[int, int]]:
-    """Pairs of rows in rising order. A tree of coarser miniatures spares comparing all with all."""
+def _look_alikes(prints: dict[int, Print]) -> Iterator[tuple[int, int, bool]]:
+    """Pairs of rows in rising order, and whether one is mirrored. Coarser miniatures spare comparing all with all."""
     from scipy.spatial import KDTree  # Slow to import, and only an import needs it.
 
+    def coarse(miniatures: np.ndarray) -> np.ndarray:
+        return miniatures.reshape(-1, 4, SIDE // 4, 4, SIDE // 4).mean(axis=(2, 4)).reshape(-1, 16)
+
     rows = list(prints)
-    greys = np.frombuffer(b"".join(found.miniature for found in prints.values()), np.uint8).reshape(len(rows), -1)
-    coarse = greys.reshape(-1, 4, SIDE // 4, 4, SIDE // 4).mean(axis=(2, 4)).reshape(-1, 16)
-    _, neighbours = KDTree(coarse).query(coarse, k=6, p=np.inf, distance_upper_bound=TOLERANCE / 2)
-    for later, rank in np.argwhere(neighbours < np.arange(len(rows))[:, None]):
-        earlier = neighbours[later, rank]
-        apart = np.abs(greys[earlier].astype(int) - greys[later]).max()
-        if apart <= TOLERANCE and greys[later].std() >= MIN_CONTRAST:
-            yield rows[earlier], rows[later]
+    greys = np.frombuffer(b"".join(found.miniature for found in prints.values()), np.uint8).reshape(-1, SIDE, SIDE)
+    tree = KDTree(coarse(greys))
+    alike: dict[tuple[int, int], bool] = {}
+    for mirrored, turned in [(False, greys), (True, greys[:, :, ::-1])]:
+        _, neighbours = tree.query(coarse(turned), k=6, p=np.inf, distance_upper_bound=TOLERANCE / 2)
+        for later, rank in np.argwhere(neighbours < np.arange(len(rows))[:, None]):
+            earlier = neighbours[later, rank]
+            apart = np.abs(greys[earlier].astype(int) - turned[later]).max()
+            if apart <= TOLERANCE and greys[later].std() >= MIN_CONTRAST:
+                alike.setdefault((rows[earlier], rows[later]), mirrored)
+    return ((*pair, mirrored) for pair, mirrored in sorted(alike.items()))

@@ -10,11 +10,11 @@ FAULTS_LISTED = 50
 
 
 class NeedsOption(Refusal):
-    """A refusal that an option settles. The admin has a field for it, and shows the cause alone."""
+    """A refusal that an option settles. The admin has a field for it, and so gives other advice."""
 
-    def __init__(self, cause: str, advice: str) -> None:
+    def __init__(self, cause: str, advice: str, on_the_page: str = "Choose below, and read it again.") -> None:
         super().__init__(f"{cause} {advice}")
-        self.cause = cause
+        self.cause, self.on_the_page = cause, on_the_page
 
 
 def refusal(sheet: pd.DataFrame, row: Hashable, cause: str) -> Refusal:
@@ -23,8 +23,8 @@ def refusal(sheet: pd.DataFrame, row: Hashable, cause: str) -> Refusal:
     return Refusal(f"{file}, row {number}: {cause}")
 
 
-def list_faults(file: str, faults: dict[int, str]) -> str:
-    lines = [f"{file}, row {row}: {faults[row]}." for row in sorted(faults)[:FAULTS_LISTED]]
-    if len(faults) > FAULTS_LISTED:
-        lines.append(f"{len(faults) - FAULTS_LISTED:,} more rows have a fault.")
+def list_faults(file: str, faults: dict[int, str], most: int = FAULTS_LISTED) -> str:
+    lines = [f"{file}, row {row}: {faults[row]}." for row in sorted(faults)[:most]]
+    if len(faults) > most:
+        lines.append(f"{len(faults) - most:,} more rows have a fault.")
     return "\n".join(lines)

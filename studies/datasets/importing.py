@@ -14,11 +14,14 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from studies.datasets import encoding
+from studies.datasets.cells import header_name
+from studies.datasets.columns import CONSECUTIVE_ROWS
 from studies.datasets.copies import Print, find_copies, print_of
-from studies.datasets.sheets import header_name
+from studies.datasets.faults import list_faults
+from studies.datasets.locating import locate
 from studies.datasets.sources import Source, open_source
 from studies.datasets.summary import summarise
-from studies.datasets.table import CONSECUTIVE_ROWS, Table, read_table
+from studies.datasets.table import Table, interpret, open_table
 from studies.errors import Refusal
 from studies.models import Dataset, LeftOut, Photo, Team, picture_name
 
@@ -26,6 +29,7 @@ Progress = Callable[[int, int], None]
 # A column with more labels is names or notes, not groups, and is better not kept.
 MAX_GROUP_LABELS = 100
 NOT_OF_THE_INPUT = {"name", "basis", "drawn", "measurement", "team"}
+NOT_OF_THE_TABLE = {"trait", "guardian_consent", "skip_bad_photos", "photo_pattern"}
 
 
 def import_dataset(
@@ -49,8 +53,8 @@ def import_dataset(
     dataset.save()
     try:
         with _photos(table, photos) as source:
-            fill(dataset, Path(table), source, progress, **options)
-        dataset.fingerprint, dataset.saved = fingerprint(table, photos, trait=trait, **options), True
+            dataset.fingerprint = fill(dataset, Path(table), source, progress, **options)
+        dataset.saved = True
         dataset.save()
     except BaseException:
         delete_dataset(dataset)
@@ -58,43 +62,65 @@ def import_dataset(
     return dataset
 
 
-def fill(dataset: Dataset, path: Path, source: Source, progress: Progress | None, **options: Any) -> None:
-    """Store the photos and rows of a dataset that is not yet saved, in place of any that it has."""
-    dataset.options = dict(options)
+def fill(dataset: Dataset, path: Path, source: Source, progress: Progress | None, **options: Any) -> str:
+    """Store the photos and rows of a dataset that is not yet saved, in place of any that it has.
+
+    Returns what `fingerprint` would, without reading the photos twice.
+    """
+    dataset.options, asked_trait = dict(options), dataset.trait
     dataset.trait = header_name(dataset.trait)
     dataset.guardian_consent = _switch(options, "guardian_consent", dataset.guardian_consent)
     # The one table known to list its people this way also lists photos that have since vanished.
     lenient = _switch(options, "skip_bad_photos", options.get("person") == CONSECUTIVE_ROWS)
-    table = read_table(path, trait=dataset.trait, **options)
+    table = _read(path, dataset.trait, options)
+    table.ask_about_people(options.get("person", ""))
+    digest = _hash_of(table, {"trait": asked_trait} | dataset.options)
 
-    def reject(reasons: dict[int, str]) -> None:
-        if reasons and not lenient:
-            others = f" {len(reasons) - 1:,} more rows have such a fault." if len(reasons) > 1 else ""
+    def reject(reasons: dict[int, str], earlier: dict[int, str], notes: list[str]) -> None:
+        if len(reasons) == len(table.rows):  # Leaving them out would leave nothing.
+            raise Refusal("\n".join([list_faults(table.file, reasons, most=3), *notes]))
+        if (reasons or earlier) and not lenient:
             advice = "Set skip_bad_photos = true to leave such rows out."
-            raise Refusal(f"{table.file}, row {min(reasons)}: {reasons[min(reasons)]}.{others} {advice}")
+            raise Refusal("\n".join([list_faults(table.file, earlier | reasons), *notes, advice]))
+        table.notes += notes
         table.leave_out(reasons)
 
-    files, missing = source.locate(table.rows["item"])
-    reject(missing)
-    prints, unreadable = _store(dataset, source, files, progress)
-    reject(unreadable)
-    reject(find_copies(table.rows, prints, [] if dataset.drawn else table.notes))
+    how_found: list[str] = []
+    files, missing = locate(source, table.rows["item"], options.get("photo_pattern", ""), how_found)
+    reject(missing, table.faults, how_found)
+    prints, unreadable = _store(dataset, source, files, progress, digest.update)
+    reject(unreadable, {}, [])
+    reject(find_copies(table.rows, prints, [] if dataset.drawn else table.notes), {}, [])
     _save_rows(dataset, table, {row: prints[row].digest for row in table.rows.index})
+    return digest.hexdigest()
 
 
 def fingerprint(table: Path, photos: Path | None = None, **options: Any) -> str:
     """A hash of everything that decides what an import holds."""
     options = {"trait": "bmi"} | {key: value for key, value in options.items() if key not in NOT_OF_THE_INPUT}
-    digest = hashlib.sha256(json.dumps(options, sort_keys=True, default=str).encode())
-    options.pop("guardian_consent", None)
-    options.pop("skip_bad_photos", None)
-    read = read_table(table, **options)
-    digest.update((read.rows.to_csv(index=False) + read.groups.to_csv(index=False)).encode())
+    read = _read(table, options["trait"], options)
+    digest = _hash_of(read, options)
     with _photos(table, photos) as source:
-        for _, name in sorted(source.locate(read.rows["item"])[0].items()):
+        for name in locate(source, read.rows["item"], options.get("photo_pattern", ""), [])[0].values():
             with suppress(Refusal):
                 digest.update(source.read(name))
     return digest.hexdigest()
+
+
+def table_options(options: dict[str, Any]) -> dict[str, str]:
+    return {key: value for key, value in options.items() if key not in NOT_OF_THE_TABLE}
+
+
+def _read(path: Path, trait: str, options: dict[str, Any]) -> Table:
+    columns = table_options(options)
+    return interpret(open_table(path, trait, columns), trait, columns, strict=False)
+
+
+def _hash_of(table: Table, options: dict[str, Any]) -> "hashlib._Hash":
+    """The start of a fingerprint. The photos follow, in the order of their rows."""
+    digest = hashlib.sha256(json.dumps(options, sort_keys=True, default=str).encode())
+    digest.update((table.rows.to_csv(index=False) + table.groups.to_csv(index=False)).encode())
+    return digest
 
 
 def delete_dataset(dataset: Dataset) -> None:
@@ -122,30 +148,35 @@ def _photos(table: Path, photos: Path | None) -> AbstractContextManager[Source]:
 
 
 def _switch(options: dict[str, Any], key: str, default: bool) -> bool:
-    value = options.pop(key, default)
+    value = options.get(key, default)
     if not isinstance(value, bool):
         raise Refusal(f"{key} is “{value}”, but should be true or false, without quotes.")
     return value
 
 
 def _store(
-    dataset: Dataset, source: Source, files: dict[int, str], progress: Progress | None
+    dataset: Dataset, source: Source, files: dict[int, str], progress: Progress | None, on_read: Callable[[bytes], None]
 ) -> tuple[dict[int, Print], dict[int, str]]:
-    def store(name: str) -> Print | str:
+    """Each row's stored photo, or why it has none. `on_read` gets the files' content, in the order of the rows."""
+
+    def store(name: str) -> tuple[bytes, Print | str]:
+        content = b""
         try:
-            image, origin = encoding.normalise(source.read(name))
+            content = source.read(name)
+            image, origin = encoding.normalise(content)
         except Refusal as cause:
-            return f"the photo “{name}” {cause}"
+            return content, f"the photo “{name}” {cause}"
         jpeg = encoding.encode(image)
         stored = print_of(image, jpeg, origin)
         default_storage.save(picture_name(dataset.pk, stored.digest), ContentFile(jpeg))
-        return stored
+        return content, stored
 
     prints, reasons = {}, {}
     # Pillow releases the interpreter's lock, so threads use every core, and they may run in a Celery worker.
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        for done, (row, result) in enumerate(zip(files, pool.map(store, files.values()), strict=True), 1):
+        for done, (row, (content, result)) in enumerate(zip(files, pool.map(store, files.values()), strict=True), 1):
+            on_read(content)
             if isinstance(result, str):
                 reasons[row] = result
             else:

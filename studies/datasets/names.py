@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from urllib.parse import unquote
@@ -33,8 +33,11 @@ class Names:
     def find_all(self, names: Iterable[str]) -> dict[str, str | None]:
         return {name: found[0] if len(found) == 1 else None for name, found in self.candidates(names).items()}
 
-    def candidates(self, names: Iterable[str]) -> dict[str, list[str]]:
-        """What each of some names, found together in one file, could mean."""
+    def candidates(self, names: Iterable[str], one_each: bool = False) -> dict[str, list[str]]:
+        """What each of some names, found together in one file, could mean.
+
+        With `one_each`, they are all different photos, so a/1.jpg and b/1.jpg cannot both be 1.jpg.
+        """
         found = {name: [name] for name in names}
         inexact = {name: _parts(name) for name in found if name not in self.items}
         if not inexact:
@@ -44,13 +47,16 @@ class Names:
             shared[name], matches = self._longest_match(parts)
             found[name] = _spelt_most_like(name, matches)
         # test/1.jpg is the item x/test/1.jpg, so train/1.jpg beside it is some other photo.
-        best: dict[str, int] = defaultdict(int)
+        claims: dict[str, Counter[int]] = defaultdict(Counter)
         for name, matches in found.items():
             if len(matches) == 1:
-                best[matches[0]] = max(best[matches[0]], shared.get(name) or len(_parts(name)))
+                claims[matches[0]][shared.get(name) or len(_parts(name))] += 1
         for name, parts in inexact.items():
-            if len(found[name]) == 1 and shared[name] < min(len(parts), best[found[name][0]]):
-                found[name] = []
+            if len(found[name]) == 1 and shared[name] < len(parts):
+                (item,) = found[name]
+                contested = one_each and claims[item][shared[name]] > 1
+                if contested or shared[name] < max(claims[item]):
+                    found[name] = []
         return found
 
     def of(self, cells: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from studies.datasets.sheets import read_sheet, require
-from studies.datasets.sources import PHOTO_SUFFIX, open_source
+from studies.datasets.sources import open_source
 from studies.errors import Refusal
 
 FAIRFACE_FILES = {"train": "fairface_label_train.csv", "test": "fairface_label_val.csv"}
@@ -32,7 +32,7 @@ def fairface(photos: Path) -> pd.DataFrame:
 def utkface(photos: Path) -> pd.DataFrame:
     """A few published names lack a field. Those photos have no labels, and a benchmark counts them as such."""
     with open_source(photos) as source:
-        files = pd.Series(list(filter(PHOTO_SUFFIX.search, source.names())), dtype=str)
+        files = pd.Series(source.photos(), dtype=str)
     table = files.str.extract(UTKFACE_NAME).assign(file=files)
     if table["age"].isna().all():
         raise Refusal(f"{photos} has no photo named as UTKFace names them: AGE_GENDER_RACE_DATE.jpg.")

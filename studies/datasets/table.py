@@ -76,6 +76,7 @@ class Table:
                 f"it has {others[column].nunique():,} different entries in {len(others):,} rows.",
                 f'If it does, give --person "{column}" (in a study file, person = "{column}" under [dataset]). '
                 "If every photo shows a different person, give none instead.",
+                "If it does, choose it as the person below. If every photo shows someone else, choose “There is none”.",
             )
 
 

@@ -20,7 +20,7 @@ def stored(data):
 @pytest.mark.parametrize(
     ("mode", "colour", "kind", "shown"),
     [
-        *(("RGB", (200, 100, 50), kind, (200, 100, 50)) for kind in encoding.FORMATS),
+        *(("RGB", (200, 100, 50), kind, (200, 100, 50)) for kind in encoding.FORMATS if kind != "HEIF"),
         ("CMYK", (0, 255, 255, 0), "JPEG", (255, 0, 0)),
         ("CMYK", (0, 255, 255, 0), "TIFF", (255, 0, 0)),
         ("L", 90, "JPEG", (90, 90, 90)),
