@@ -11,8 +11,9 @@ SITE_POLICY = (
 )
 TASK_PREFIXES = ("/s/", "/t/")
 # No frame-ancestors: marketplaces frame the task. No form-action: the hand-off posts to them.
+TASK_POLICY = "default-src 'self'; img-src 'self' blob:; base-uri 'none'; object-src 'none'"
 TASK_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; object-src 'none'",
+    "Content-Security-Policy": TASK_POLICY,
     "Cache-Control": "private, no-store",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",

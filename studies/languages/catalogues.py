@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import IO
 
 from babel import Locale, UnknownLocaleError
-from babel.messages import Catalog
-from babel.messages.pofile import PoFileError, read_po, write_po
+from babel.messages.pofile import PoFileError, escape, read_po
 from django.core.exceptions import ValidationError
 
 from studies.errors import Refusal
@@ -44,7 +44,11 @@ def shipped(language: str) -> Messages:
 
 @cache
 def _shipped(language: str) -> Messages:
-    return messages_in((LOCALE_FOLDER / language / "LC_MESSAGES" / "django.po").read_text(encoding="utf-8"))
+    return messages_in(catalogue_path(language).read_text(encoding="utf-8"))
+
+
+def catalogue_path(language: str) -> Path:
+    return LOCALE_FOLDER / language / "LC_MESSAGES" / "django.po"
 
 
 def english_messages() -> list[str]:
@@ -62,10 +66,9 @@ def messages_in(wording: str) -> Messages:
                 f'Line {number} of the wording is not of the form msgid "…" or msgstr "…". Use straight quote marks '
                 'at both ends, and \\" for one inside.'
             )
-    # The text is decoded already, whatever its header says.
-    entries = [line for line in lines if not line.startswith(("#", '"Content-Type:'))]
+    entries = "\n".join(line for line in lines if not line.startswith("#"))
     try:
-        catalogue = read_po(io.StringIO("\n".join(entries)), abort_invalid=True)
+        catalogue = read_po(io.StringIO(entries), abort_invalid=True)
     except (PoFileError, ValueError) as error:
         raise ValidationError(f"The wording is not a .po file: {error}") from None
     return {str(entry.id): str(entry.string) for entry in catalogue if entry.id and str(entry.string or "").strip()}
@@ -74,12 +77,13 @@ def messages_in(wording: str) -> Messages:
 def read_wording_file(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            return decode_wording(file.read(MAX_WORDING_BYTES + 1))
+            return decode_wording(file)
     except OSError as error:
         raise Refusal(f"The wording file {path} cannot be read: {error.strerror}.") from None
 
 
-def decode_wording(content: bytes) -> str:
+def decode_wording(file: IO[bytes]) -> str:
+    content = file.read(MAX_WORDING_BYTES + 1)
     if len(content) > MAX_WORDING_BYTES:
         raise Refusal(f"The wording file is over the limit of {MAX_WORDING_BYTES:,} bytes.")
     try:
@@ -90,11 +94,12 @@ def decode_wording(content: bytes) -> str:
 
 def wording_file(messages: Messages) -> str:
     """A file to edit, with an entry for everything that a participant can be shown."""
-    catalogue, file = Catalog(), io.BytesIO()
-    for english in english_messages():
-        catalogue.add(english, messages.get(english, ""))
-    write_po(file, catalogue, width=0, omit_header=True)
-    return f'{GUIDE}msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\n{file.getvalue().decode()}'
+    return GUIDE + po_text({english: messages.get(english, "") for english in english_messages()})
+
+
+def po_text(messages: Messages) -> str:
+    entries = {"": "Content-Type: text/plain; charset=UTF-8\n", **messages}
+    return "\n".join(f"msgid {escape(english)}\nmsgstr {escape(own)}\n" for english, own in entries.items())
 
 
 def untranslated(language: str, wording: str) -> list[str]:

@@ -43,6 +43,14 @@ HOW_TO_ANSWER = gettext_noop(
     "Click or tap that person's photo, or press the left or right arrow key. Some pairs are hard: go with your first "
     "impression, and make your best guess."
 )
+AUTOMATION = gettext_noop(
+    "To tell people from programs, we also store when photos were sent and answers arrived, and whether your browser "
+    "says that it is automated or a script made your presses. We do not fingerprint your device."
+)
+MOTION = gettext_noop(
+    "After the pairs comes a short check with moving dots, which do not flash. We store whether you passed it. You "
+    "can leave it out; your answers may then not be used."
+)
 DEBRIEF = gettext_noop(
     "This study measures how well people can answer this question from a face alone, and how a computer model "
     "compares. Some pairs were very close, and nobody gets them all right. A face is a poor guide to any one person, "
@@ -103,6 +111,8 @@ def consent_of(study: Study, recruitment: Recruitment) -> Consent:
             f"{_time(study, recruitment)} {_pay(study, recruitment)}",
             screen_needed(study),
         ]
+        if not study.earlier_rules:
+            paragraphs.append(f"{_(AUTOMATION)} {_(MOTION)}" if study.motion_check else _(AUTOMATION))
         if study.about_you:
             paragraphs.append(_("At the end there are optional questions about you. We store any replies too."))
         if study.ids_kept_until:
@@ -196,13 +206,3 @@ def questions_about_you(study: Study) -> dict[str, list[str]]:
     """Each optional question with its choices; none means free text."""
     lines = ([part.strip() for part in line.split("|")] for line in study.about_you.splitlines())
     return {question: [choice for choice in choices if choice] for question, *choices in lines if question}
-
-
-def page_context(study: Study, recruitment: Recruitment) -> dict[str, object]:
-    """What the task's screens are rendered from, for participants and for the ethics pack alike."""
-    return {
-        "study": study,
-        "texts": texts_of(study),
-        "consent": consent_of(study, recruitment),
-        "questions": questions_about_you(study).items(),
-    }

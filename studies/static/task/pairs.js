@@ -1,100 +1,119 @@
-// Shows one pair at a time, and times the answer from the frame in which both photos appear.
+// Shows one pair, and times the answer from the frame in which both photos appear.
 
-const $ = (id) => document.getElementById(id);
-const SIDES = ["left", "right"];
-const KEYS = { ArrowLeft: "left", ArrowRight: "right" };
-const PAIRS_AHEAD = 5;
-const LOAD_TIMEOUT_MS = 20000;
-const DOUBLE_CLICK_MS = 250;
+import { choice, lock } from "./presses.js";
+import { $, all, during, nextFrame, say, start, wait } from "./screens.js";
 
-const loads = new Map();
-let onChoice = null;
+const FIXATION_MS = 500;
+const MASK_MS = 300;
+const SLOW_LOAD_MS = 300;
+const frames = all("#pair .frame");
+const answerButtons = ["left", "right", "skip"].map($);
+
 let awaySince = null;
 let awayMs = 0;
 
-function load(address) {
-  if (!loads.has(address)) {
-    const images = SIDES.map((side) => Object.assign(new Image(), { src: `${address}/${side}`, alt: "", decoding: "sync" }));
-    const timeout = new Promise((_, reject) => setTimeout(reject, LOAD_TIMEOUT_MS));
-    const decoded = Promise.race([Promise.all(images.map((image) => image.decode())), timeout]);
-    loads.set(address, decoded.then(() => images, () => void loads.delete(address)));
-  }
-  return loads.get(address);
-}
-
-export function preload(addresses) {
-  addresses.slice(0, PAIRS_AHEAD + 1).forEach(load);
-}
-
-function display(images = []) {
-  SIDES.forEach((side, index) => $(side).firstChild.replaceChildren(...images.slice(index, index + 1)));
-}
-
-function accept(handler) {
-  onChoice = handler;
-  for (const side of SIDES) $(side).setAttribute("aria-disabled", !handler);
+function display(pictures = []) {
+  frames.forEach((frame, index) => frame.replaceChildren(...pictures.slice(index, index + 1)));
 }
 
 export function offer(...ids) {
   for (const id of ["next", "retry", "unseen", "skip"]) $(id).hidden = !ids.includes(id);
 }
 
-export function pressed(...ids) {
-  return new Promise((resolve) => ids.forEach((id) => ($(id).onclick = () => resolve(id))));
-}
-
-async function loadOrGiveUp(address) {
+async function loadOrGiveUp(photos, position) {
   for (;;) {
-    const slow = setTimeout(() => ($("feedback").textContent = "Loading the photos…"), 300);
-    const images = await load(address);
-    clearTimeout(slow);
-    if (images) return images;
-    $("feedback").textContent = "A photo did not load. That is not your fault, and won’t count against you.";
+    const loading = photos.take(position);
+    const slow = setTimeout(say, SLOW_LOAD_MS, "feedback", "loading");
+    const pair = await during(loading.finally(() => clearTimeout(slow)));
+    if (pair) return pair;
+    say("feedback", "notLoaded");
     offer("retry", "unseen");
     $("retry").focus();
-    const choice = await pressed("retry", "unseen");
+    const { button } = await choice([$("retry"), $("unseen")], performance.now());
     offer();
-    if (choice === "unseen") return null;
+    if (button.id === "unseen") return null;
   }
 }
 
-export async function ask(address, { exposureMs, skippable }) {
-  display();
-  accept(null);
-  offer(skippable && "skip");
-  $("feedback").textContent = "";
-  const images = await loadOrGiveUp(address);
-  loads.delete(address);
-  if (!images) return { choice: "unseen", ms: 0 };
-
-  $("feedback").textContent = "";
-  offer(skippable && "skip");
-  display(images);
-  const shownAt = await new Promise(requestAnimationFrame);
-  const px = Math.round($("left").firstChild.clientWidth);
-  const hide = exposureMs && setTimeout(display, exposureMs - (performance.now() - shownAt));
-  awayMs = 0;
-  const [choice, event] = await new Promise((resolve) =>
-    accept((choice, event) => {
-      const age = event.timeStamp - shownAt;
-      // The second half of a double click was meant for the pair before.
-      if (age >= 0 && !(event.detail > 1 && age < DOUBLE_CLICK_MS)) resolve([choice, event]);
-    }),
-  );
-  accept(null);
-  clearTimeout(hide);
-  const input = event.detail === 0 ? "key" : event.pointerType === "touch" ? "touch" : "mouse";
-  return { choice, ms: Math.round(event.timeStamp - shownAt), away: Math.round(awayMs), px, input };
+async function awaitRoom() {
+  while (frames[0].clientWidth < start.leastPx) {
+    say("feedback", "tooSmall");
+    await wait(100);
+  }
+  say("feedback");
 }
 
-for (const id of [...SIDES, "skip"]) $(id).addEventListener("click", (event) => onChoice?.(id, event));
+// Mid-grey blocks, near a photo's mean brightness, so that the change is no flash.
+function noise() {
+  const canvas = Object.assign(document.createElement("canvas"), { width: 256, height: 256 });
+  const pen = canvas.getContext("2d");
+  for (let x = 0; x < 256; x += 8) {
+    for (let y = 0; y < 256; y += 8) {
+      pen.fillStyle = `hsl(0 0% ${15 + 70 * Math.random()}%)`;
+      pen.fillRect(x, y, 8, 8);
+    }
+  }
+  return canvas;
+}
 
-addEventListener("keydown", (event) => {
-  const modified = event.altKey || event.ctrlKey || event.metaKey;
-  if (!onChoice || $("trial").hidden || $("confirm").open || modified) return;
-  if (event.key in KEYS || (event.repeat && event.key === "Enter")) event.preventDefault();
-  if (event.key in KEYS && !event.repeat) onChoice(KEYS[event.key], event);
-});
+async function fixate() {
+  await nextFrame(); // Frames stop while the page is out of sight.
+  $("pair").classList.add("fixating");
+  await wait(FIXATION_MS);
+}
+
+// Takes the photos down in the frame nearest to the limit, unless an answer has. Gives the time for which they were up.
+async function expose(shownAt, limitMs, masks) {
+  let [now, frameMs] = [shownAt, Infinity];
+  do {
+    const before = now;
+    now = await nextFrame();
+    frameMs = Math.min(frameMs, now - before || Infinity);
+    if (!frames[0].firstChild) return now - shownAt;
+  } while (now === shownAt || now + frameMs / 2 < shownAt + limitMs);
+  display(masks);
+  if (masks.length) wait(MASK_MS).then(() => masks.forEach((mask) => mask.remove()));
+  return now - shownAt;
+}
+
+// The longer side of the smaller photo, as drawn.
+function drawnSize(images) {
+  const { clientWidth, clientHeight } = frames[0];
+  const sides = images.map(({ naturalWidth: width, naturalHeight: height }) => {
+    return Math.max(width, height) * Math.min(clientWidth / width, clientHeight / height);
+  });
+  return Math.round(Math.min(...sides));
+}
+
+export async function ask(photos, position, { exposureMs, skippable, onShown }) {
+  display();
+  lock(answerButtons);
+  offer(skippable && "skip");
+  say("feedback");
+  for (const element of all(".fixating, .correct")) element.classList.remove("fixating", "correct");
+  const pair = await loadOrGiveUp(photos, position);
+  if (!pair) return { choice: "unseen", ms: 0 };
+
+  offer(skippable && "skip");
+  say("question", pair.shapes ? "star" : "question");
+  await awaitRoom();
+  const brief = exposureMs && !pair.shapes;
+  const masks = brief && start.mask ? frames.map(noise) : [];
+  if (brief) await fixate();
+  const shownAt = await nextFrame();
+  $("pair").classList.remove("fixating");
+  display(pair.images);
+  if (brief) onShown?.();
+
+  const exposure = brief ? expose(shownAt, exposureMs, masks) : null;
+  const px = drawnSize(pair.images);
+  awayMs = 0;
+  const { button, at, input } = await choice(answerButtons, shownAt);
+  const answer = { choice: button.id, ms: Math.round(at - shownAt), away: Math.round(awayMs), px, input, receipt: pair.receipt };
+  if (!brief) return answer;
+  display();
+  return { ...answer, exposed: Math.round(await exposure) };
+}
 
 function noteAttention() {
   if (document.hidden || !document.hasFocus()) {

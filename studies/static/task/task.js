@@ -1,38 +1,77 @@
-// The steps of a sitting, from consent to the hand-off.
+// A person's whole visit. The server says where it stands, and `carryOn` shows the screen for that.
 
-import { ask, offer, preload, pressed } from "./pairs.js";
-import { Outbox, post, Refused } from "./server.js";
+import { showCodes } from "./codes.js";
+import { checkMotion } from "./motion.js";
+import { lookUp, recognise, remember } from "./person.js";
+import { $, during, interrupt, photoRoom, pressed, say, show, start, submitted } from "./screens.js";
+import { keep, Outbox, post, recall, Refused } from "./server.js";
+import { answerPairs } from "./sitting.js";
 
-const $ = (id) => document.getElementById(id);
-const start = JSON.parse($("start").textContent);
-const { exposureMs, preview } = start;
-let sitting = start.sitting;
+const WITHDRAWING = `withdrawing:${start.link}`;
+const OUT_OF_DATE = ["missing", "withdrawn", "declined"];
+const TURNED_AWAY = ["full", "paused", "closed", "unopened", "done", "crowded", "screen", "refused"];
+
+let visit = null;
 let outbox = null;
-let stopped = false;
 
-function show(id) {
-  if (stopped) return;
-  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== id;
-  $("withdraw").hidden = !sitting || sitting.state === "withdrawn" || Boolean(preview);
-  $(id).querySelector("h1").focus({ preventScroll: true });
-  scrollTo(0, 0);
+function adopt(latest) {
+  visit = latest;
+  showCodes(visit);
+  if (visit.code) remember(visit.code);
 }
 
-// Shows a last screen, which steps still under way must not replace.
-function stop(id) {
-  stopped = false;
-  show(id);
-  stopped = true;
+async function call(action, body = {}) {
+  adopt(await during(post(action, { visit: visit.token, ...body })));
+}
+
+function begin(step) {
+  interrupt();
+  step().catch(fail);
 }
 
 function fail(error) {
-  if (stopped) return;
-  $("problem-text").textContent = error instanceof Refused ? error.message : "Reload the page to carry on where you were.";
-  stop("problem");
+  if (!$("withdrawing").hidden) return;
+  if (error.reason === "missing") outbox = null;
+  if (OUT_OF_DATE.includes(error.reason)) return begin(catchUp);
+  interrupt();
+  if (TURNED_AWAY.includes(error.reason)) return turnAway(error.message);
+  if (error instanceof Refused) $("problem-text").textContent = error.message;
+  else say("problem-text", "reload");
+  end("problem");
+  if (!(error instanceof Refused)) throw error;
 }
 
-function submitted(form) {
-  return new Promise((resolve) => (form.onsubmit = (event) => (event.preventDefault(), resolve())));
+function end(id, ...parts) {
+  $("another").hidden = id !== "finished" || !visit.offer;
+  show(id, visit?.began && "hand-off", ...parts);
+}
+
+function turnAway(notice) {
+  $("notice-text").textContent = notice;
+  end("notice", !visit.began && "return-code");
+}
+
+async function catchUp() {
+  await call("visit");
+  await carryOn();
+}
+
+async function carryOn() {
+  if (visit.withdrawn) return end("withdrawn");
+  if (visit.sitting) {
+    await sit(visit.sitting);
+  } else if (visit.about) {
+    await call("about", { replies: await askAbout() });
+  } else if (visit.offer && !visit.blocks.length) {
+    await consent();
+  } else if (visit.blocks.length) {
+    end("finished");
+    await pressed("another");
+    await consent();
+  } else {
+    return turnAway(visit.notice);
+  }
+  await carryOn();
 }
 
 function device() {
@@ -40,136 +79,137 @@ function device() {
   return Math.min(screen.width, screen.height) < 600 ? "phone" : "tablet";
 }
 
-function count(label, done, total) {
-  $("count").textContent = `${label} ${done + 1} of ${total}`;
-  Object.assign($("bar"), { max: total, value: done });
+function checkScreen() {
+  if ($("consent").hidden) return;
+  const fits = start.devices.includes(device()) && (!start.leastPx || photoRoom() >= start.leastPx);
+  [$("unfit").hidden, $("agree").disabled] = [fits, !fits];
 }
 
-function addresses(stage, positions) {
-  return positions.map((position) => `/t/photo/${sitting.token}/${stage}/${position}`);
+async function askConsent() {
+  show("consent", visit && !visit.began && "return-code");
+  checkScreen();
+  await submitted($("consent-form"));
 }
 
-function unanswered() {
-  const answered = new Set([...sitting.answered, ...sitting.void]);
-  return [...Array(sitting.trials).keys()].filter((position) => !answered.has(position));
+async function consent() {
+  const { token } = visit;
+  $("decline").onclick = () => begin(() => decline(token));
+  await askConsent();
+  await call("consent", { adult: true, device: device(), px: photoRoom(), signs: navigator.webdriver ? ["webdriver"] : [] });
 }
 
-async function practise() {
-  const pairs = addresses("practice", [...sitting.practice.keys()]);
-  show("trial");
-  for (const [index, correct] of sitting.practice.entries()) {
-    count("Practice", index, pairs.length);
-    preload([...pairs.slice(index), ...addresses("trial", unanswered())]);
-    const { choice } = await ask(pairs[index], { exposureMs });
-    if (choice === "unseen") continue;
-    $("feedback").textContent = `${choice === correct ? "Correct" : "Not this time"}: it is the person on the ${correct}.`;
-    $(correct).classList.add("correct");
-    offer("next");
-    $("next").focus();
-    await pressed("next");
-    $(correct).classList.remove("correct");
-  }
-  show("ready");
-  await pressed("go");
+// It also undoes a consent that is still on its way, so nothing is promised until the server has replied.
+async function decline(token) {
+  $("nothing-stored").hidden = true;
+  show("declined");
+  await call("decline", { visit: token });
+  if (!visit.began) $("nothing-stored").hidden = false;
+  else if (visit.sitting || visit.blocks.length) await carryOn();
 }
 
-async function answerPairs() {
-  show("trial");
-  for (let waiting; (waiting = unanswered()).length && !stopped; ) {
-    const pairs = addresses("trial", waiting);
-    const total = sitting.trials - sitting.void.length;
-    count("Pair", total - waiting.length, total);
-    preload(pairs);
-    const answer = await ask(pairs[0], { exposureMs, skippable: true });
-    sitting.answered.push(waiting[0]);
-    outbox?.add({ position: waiting[0], ...answer }).catch(fail);
-  }
-}
-
-function end(id) {
-  stop(id);
-  const { kind, url, fields = {}, code, site } = sitting.handOff ?? {};
-  $("hand-off").hidden = false;
-  $("code").hidden = !code;
-  $("code").lastChild.textContent = code;
-  $("another").hidden = !start.entry || start.sitting?.id !== sitting.id || id !== "finished";
-  if (kind === "redirect") Object.assign($("return"), { href: url, textContent: `Return to ${site}`, hidden: false });
-  if (kind === "form" && $("submit").hidden) {
-    $("hand-off-form").action = url;
-    for (const [name, value] of Object.entries(fields)) {
-      $("hand-off-form").append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
-    }
-    Object.assign($("submit"), { textContent: `Submit to ${site}`, hidden: false });
-  }
-}
-
-async function run() {
-  if (!sitting) {
-    show("consent");
-    await submitted($("consent-form"));
-    sitting = preview ?? (await post("consent", { token: start.entry, adult: true, device: device() }));
-  }
-  if (sitting.state !== "started") return end(sitting.state);
-  if (!preview) {
-    outbox = new Outbox(sitting);
-    sitting.answered.push(...outbox.unsent.map((answer) => answer.position));
-    outbox.flush().catch(fail);
-  }
-  if (!sitting.answered.length) {
-    preload([...addresses("practice", [...sitting.practice.keys()]), ...addresses("trial", unanswered())]);
-    $("practice-note").hidden = !sitting.practice.length;
-    show("instructions");
-    await pressed("begin");
-    if (sitting.practice.length) await practise();
-  }
-  await answerPairs();
+async function sit(sitting) {
+  const { token } = sitting;
+  if (outbox?.id !== sitting.id) outbox = new Outbox(sitting, answeredElsewhere);
+  outbox.token = token;
+  outbox.flush().catch(fail);
+  await answerPairs(sitting, outbox.given, (answer) => outbox.add(answer).catch(fail));
   show("saving");
-  await outbox?.flush();
-  if (!preview) sitting = await post("finish", { token: sitting.token });
-  if ($("about") && !stopped) {
-    show("about");
-    await submitted($("about-form"));
-    if (!preview) await post("about", { token: sitting.token, replies: Object.fromEntries(new FormData($("about-form"))) });
-  }
-  // The server decides on another block when it serves the page.
-  if (start.severalBlocks && !preview) location.reload();
-  else if (!stopped) end(sitting.state === "withdrawn" ? "withdrawn" : "finished");
+  await during(outbox.flush());
+  if (!sitting.motionTries) return call("finish", { token });
+  const directions = await checkMotion(sitting);
+  show("saving");
+  await call("motion", { token, try: sitting.motionTries, directions });
 }
 
-$("reload").onclick = () => location.reload();
+async function askAbout() {
+  show("about");
+  await submitted($("about-form"));
+  return Object.fromEntries(new FormData($("about-form")));
+}
 
-$("decline").onclick = () => {
-  stop("declined");
-  if (!preview) post("decline", { token: start.entry }).catch(fail);
-};
+function answeredElsewhere() {
+  if (!$("withdrawing").hidden || visit.withdrawn) return;
+  say("news", "elsewhere");
+  begin(catchUp);
+}
 
-$("another").onclick = () => {
-  [sitting, stopped, $("hand-off").hidden] = [null, false, true];
-  run().catch(fail);
-};
-
-$("withdraw").onclick = () => $("confirm").showModal();
-
-$("confirm-withdraw").onclick = async () => {
-  outbox?.keep([]);
-  stopped = false;
+// The wish is stored first, so that it outlives a dropped connection and a closed page.
+async function withdraw(token) {
+  keep(WITHDRAWING, token);
+  outbox?.hold([]);
+  show("withdrawing");
+  $("withdraw").hidden = true;
+  onbeforeunload = (event) => event.preventDefault();
   try {
-    sitting = await post("withdraw", { token: sitting.token });
-    end("withdrawn");
-  } catch (error) {
-    fail(error);
+    return await post("withdraw", { visit: token }, { keepalive: true });
+  } finally {
+    keep(WITHDRAWING, null);
+    onbeforeunload = null;
+    $("withdrawing").hidden = true;
   }
-};
+}
 
-// Another tab or browser may have moved on while this one was out of sight.
-addEventListener("visibilitychange", async () => {
-  if (document.hidden || !outbox || sitting?.state !== "started" || stopped) return;
-  const latest = await post("state", { token: sitting.token }).catch(() => null);
-  if (!latest || sitting.state !== "started") return;
-  if (latest.state !== "started" || latest.answered.some((position) => !sitting.answered.includes(position))) {
-    await outbox.flush().catch(fail);
-    location.reload();
+async function arrive() {
+  const unsent = recall(WITHDRAWING);
+  if (unsent) {
+    await withdraw(unsent).catch(() => {}); // A refusal means that there is nothing left to delete.
+    start.visit = await post("visit", { visit: start.visit.token });
   }
+  adopt(start.visit.code ? await recognise() : start.visit);
+  await carryOn();
+}
+
+// A researcher's walk through the screens, which sends the server nothing.
+async function preview() {
+  const { sitting } = start.visit;
+  const given = new Set();
+  $("decline").onclick = () => begin(async () => show("declined"));
+  await askConsent();
+  await answerPairs(sitting, given, (answer) => given.add(answer.position));
+  if (sitting.motionTries) await checkMotion(sitting);
+  if ($("about")) await askAbout();
+  show("finished");
+}
+
+$("adult").oninvalid = () => $("adult").setCustomValidity(start.words.tick);
+$("adult").onchange = () => $("adult").setCustomValidity("");
+$("reload").onclick = () => location.reload();
+$("show-codes").onclick = () => $("codes").showModal();
+$("withdraw").onclick = () => $("confirm").showModal();
+$("confirm-withdraw").onclick = () =>
+  begin(async () => {
+    adopt(await withdraw(visit.token));
+    await carryOn();
+  });
+
+$("forget")?.addEventListener("click", () => {
+  remember(null);
+  location.reload();
 });
 
-run().catch(fail);
+$("code-form")?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const found = await lookUp($("typed-code").value).catch(fail);
+  say("code-fault", found?.began ? "" : "noSuchCode");
+  if (!found?.began) return;
+  $("code-form").reset();
+  adopt(found);
+  begin(carryOn);
+});
+
+addEventListener("resize", checkScreen);
+
+// Another window may have moved on while this one was out of sight.
+addEventListener("visibilitychange", async () => {
+  const sitting = visit?.sitting;
+  if (document.hidden || !sitting) return;
+  const latest = await during(post("visit", { visit: visit.token })).catch(() => null);
+  if (!latest || visit.sitting !== sitting) return;
+  const isNews = (position) => !sitting.answered.includes(position) && !outbox.given.has(position);
+  if (latest.sitting?.id !== sitting.id || latest.sitting.answered.some(isNews)) answeredElsewhere();
+});
+
+// Someone who goes back to the page from another site may not be who left it.
+addEventListener("pageshow", (event) => event.persisted && start.visit?.code && location.replace(location.href));
+
+begin(start.lookOnly ? askConsent : start.preview ? preview : arrive);
