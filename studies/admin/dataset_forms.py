@@ -5,7 +5,8 @@ from django import forms
 from django.conf import settings
 
 from studies.datasets import uploads
-from studies.datasets.table import CONSECUTIVE_ROWS, NONE
+from studies.datasets.columns import CONSECUTIVE_ROWS, NONE
+from studies.datasets.sheets import TABLE_SUFFIXES
 from studies.errors import Refusal
 from studies.models import Dataset, Role, Team
 
@@ -48,7 +49,7 @@ class UploadForm(forms.Form):
 
     def clean_name(self) -> str:
         sent = [Path(file.name) for file in self.cleaned_data.get("files", [])]
-        named = [path.stem for path in sent if path.suffix.lower() in (".zip", *uploads.TABLE_SUFFIXES)]
+        named = [path.stem for path in sent if path.suffix.lower() in (".zip", *TABLE_SUFFIXES)]
         return self.cleaned_data["name"] or "".join(named[:1])[:200]
 
 
@@ -74,19 +75,32 @@ class ReadingForm(forms.Form):
         chosen = {"table": dataset.upload.get("table"), "trait": dataset.trait_label} | dataset.options
         super().__init__(data, initial=chosen)
         self._choose("table", "Table", {name: name for name in dataset.upload.get("tables", [])})
+        if len(sheets := dataset.upload.get("sheets", [])) > 1:
+            self._choose("sheet", "Sheet", {name: name for name in sheets})
         self.fields["trait"] = forms.CharField(label="What people will judge", max_length=100)
         for role, label in self.ROLES.items():
             choices = {name: name for name in dataset.upload.get("columns", [])}
             if role == "person":
                 choices[CONSECUTIVE_ROWS] = "Each two consecutive rows are one person (VisualBMI)"
-            if role in ("person", "split", "gender"):
+            if role in ("person", "split", "gender", "age"):
                 choices[NONE] = "There is none"
             self._choose(role, label, choices)
             if role in self.UNITS:
                 self._choose(f"{role}_unit", f"{label} unit", self.UNITS[role])
+        self.fields["photo_pattern"] = forms.CharField(
+            label="Pattern of the photos' names", required=False, max_length=200,
+            help_text="Only where the table has part of each name. As in “set-{item}-*-neutral”, where * is anything.",
+        )  # fmt: skip
 
     def _choose(self, name: str, label: str, choices: dict[str, str]) -> None:
         self.fields[name] = forms.ChoiceField(label=label, choices={"": "Automatic"} | choices, required=False)
+
+
+class ReplacingForm(forms.Form):
+    new_table = forms.FileField(
+        label="The table alone", widget=forms.FileInput({"accept": ",".join(sorted(TABLE_SUFFIXES))}),
+        help_text="It is read with the photos that you have already sent.",
+    )  # fmt: skip
 
 
 class DetailsForm(forms.ModelForm):

@@ -13,14 +13,15 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from studies.admin.access import address_of, dataset_view, datasets_of, download, page, posted
-from studies.admin.dataset_forms import DetailsForm, ReadingForm, UploadForm
+from studies.admin.dataset_forms import DetailsForm, ReadingForm, ReplacingForm, UploadForm
 from studies.datasets import intake
 from studies.jobs import queue
-from studies.models import Action, Dataset, Job, Photo, Study, picture_name
+from studies.models import Dataset, Job, Photo, picture_name
 from studies.scoring import crops
 from studies.spreadsheets import csv_text
 
 SHOWN = 24
+FAULTS_SHOWN = 500
 
 
 def index(request: HttpRequest) -> HttpResponseBase:
@@ -31,7 +32,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
 def upload(request: HttpRequest) -> HttpResponseBase:
     form = UploadForm(request.user, *posted(request))
     if form.is_valid():
-        return redirect(address_of(intake.upload(**form.cleaned_data)))
+        return redirect(address_of(intake.upload(**form.cleaned_data, user=request.user)))
     return page(request, "admin/dataset/upload.html", "Upload a dataset", form=form)
 
 
@@ -40,8 +41,7 @@ def detail(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
     # The form writes into its instance, which must not change what the page says is stored.
     form = DetailsForm(*posted(request), instance=Dataset.objects.get(pk=dataset.pk))
     if form.is_valid():
-        intake.save(form.instance, form.changed_data)
-        Action.log("dataset", dataset, f"Saved, with the basis: {form.instance.basis or 'none'}", request.user)
+        intake.save(form.instance, form.changed_data, request.user)
         messages.success(request, "The dataset is saved.")
         return redirect(address_of(dataset))
     return _show(request, dataset, form, ReadingForm(dataset))
@@ -51,9 +51,12 @@ def detail(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
 @dataset_view()
 def read_again(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
     form = ReadingForm(dataset, request.POST)
-    if not form.is_valid():
+    if table := request.FILES.get("new_table"):
+        intake.replace_table(dataset, table, request.user)
+    elif form.is_valid():
+        intake.read_again(dataset, **form.cleaned_data)
+    else:
         return _show(request, dataset, DetailsForm(instance=dataset), form)
-    intake.read_again(dataset, **form.cleaned_data)
     return redirect(address_of(dataset))
 
 
@@ -77,7 +80,7 @@ def left_out(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
 @dataset_view()
 def photo(request: HttpRequest, dataset: Dataset, photo_id: int, crop: str) -> HttpResponseBase:
     name = picture_name(dataset.pk, get_object_or_404(dataset.photos, pk=photo_id).digest, crop)
-    if crop not in Study.Crop.values or not default_storage.exists(name):
+    if not default_storage.exists(name):
         raise Http404
     return FileResponse(default_storage.open(name), content_type="image/jpeg")
 
@@ -85,11 +88,11 @@ def photo(request: HttpRequest, dataset: Dataset, photo_id: int, crop: str) -> H
 def _show(request: HttpRequest, dataset: Dataset, details: DetailsForm, reading: ReadingForm) -> HttpResponseBase:
     latest = queue.latest(dataset)
     job = latest.get(Job.Kind.DELETE) or latest.get(Job.Kind.IMPORT)
-    context: dict[str, Any] = {"job": job, "details": details, "reading": reading}
+    context: dict[str, Any] = {"job": job, "details": details, "reading": reading, "replacing": ReplacingForm()}
     if dataset.saved or (job and job.state == Job.State.DONE):
         context |= {
             "summary": dataset.summary,
-            "left_out": dataset.left_out.order_by("pk")[:SHOWN],
+            "left_out": dataset.left_out.order_by("pk")[:FAULTS_SHOWN],
             "photos": _sample(dataset),
             "face_share": crops.face_share(dataset),
             "benchmarks": settings.PAIRLAB_BENCHMARKS or dataset.benchmarks.exists(),

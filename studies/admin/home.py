@@ -11,8 +11,6 @@ from django.views.decorators.http import require_POST
 
 from studies.admin.access import dataset_view, datasets_of, download, page, posted, studies_of, study_view
 from studies.datasets.text import decode
-from studies.errors import Refusal
-from studies.jobs import queue
 from studies.lifecycle import creating
 from studies.models import Dataset, Job, Role, Study
 
@@ -52,11 +50,10 @@ def index(request: HttpRequest) -> HttpResponseBase:
     found = studies_of(request.user).filter(name__icontains=search).order_by("-pk")
     leaving = Job.objects.filter(kind=Job.Kind.DELETE, state=Job.State.OPEN, study__isnull=False).values("study")
     studies = Paginator(found.exclude(pk__in=leaving), 50).get_page(request.GET.get("page"))
-    rows = [
-        (study, step, reverse(f"admin:{name}", args=[study.pk]))
-        for study in studies
-        for step, name in [next_step(study)]
-    ]
+    rows = []
+    for study in studies:
+        step, page_name = next_step(study)
+        rows.append((study, step, reverse(f"admin:{page_name}", args=[study.pk])))
     return page(request, "admin/study/index.html", "Studies", studies=studies, rows=rows, search=search)
 
 
@@ -69,32 +66,23 @@ def choose_dataset(request: HttpRequest) -> HttpResponseBase:
 
 @dataset_view(get=Role.EDITOR)
 def new(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
-    if not dataset.saved:
-        raise Refusal("Save the dataset before starting a study on it.")
     form = NewStudyForm(*posted(request))
     if form.is_valid():
-        name, text = form.cleaned_data["name"], form.cleaned_data["file"]
-        study, notes = creating.study_from_text(text, dataset) if text else (Study(dataset=dataset), [])
-        study.name = name or study.name or dataset.name
-        study.save()
+        study, notes = creating.new_study(dataset, form.cleaned_data["name"], form.cleaned_data["file"], request.user)
         for note in notes:
             messages.warning(request, note)
-        return _begin(study)
+        return redirect("admin:pairs", study.pk)
     return page(request, "admin/study/new.html", "Start a study", dataset=dataset, form=form)
 
 
 @require_POST
 @study_view()
 def copy(request: HttpRequest, study: Study) -> HttpResponseBase:
+    copied = creating.copy_study(study, user=request.user)
     messages.success(request, "This is the copy: a draft with the same settings and models, and no answers.")
-    return _begin(creating.copy_study(study))
+    return redirect("admin:pairs", copied.pk)
 
 
 @study_view()
 def as_file(request: HttpRequest, study: Study) -> HttpResponseBase:
     return download(request, study, f"{slugify(str(study)) or 'study'}.toml", creating.dump(study).encode())
-
-
-def _begin(study: Study) -> HttpResponseBase:
-    queue.start(Job.Kind.CAPACITY, study)
-    return redirect("admin:pairs", study.pk)
