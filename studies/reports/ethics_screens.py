@@ -65,6 +65,7 @@ def every_screen(study: Study, recruitment: Recruitment) -> list[tuple[str, str]
         add("Questions about the participant", "about", consented=True)
     another = study.blocks_per_person > 1 and not context["on_market"]
     add("Debrief", "finished", consented=True, hand_off=hand_off, another=another)
+    add("On asking for their codes", "codes", "parts")
     add("On choosing to withdraw", "confirm", "parts")
     add("Until the withdrawal has reached the server", "withdrawing")
     add("After withdrawing", "withdrawn")
