@@ -3,6 +3,7 @@
 from playwright.sync_api import sync_playwright
 
 from tests.conftest import chromium
+from tests.page.driving import agree
 
 THINKING_MS = 500
 # From the key press to the frame after the one in which both new photos were drawn.
@@ -29,9 +30,7 @@ def waits_ms(link, answers=30):
         slow = {"offline": False, "latency": 300, "downloadThroughput": -1, "uploadThroughput": -1}
         network.send("Network.emulateNetworkConditions", slow)
         page.goto(link)
-        page.get_by_label("I am 18 or over").check()
-        page.get_by_role("button", name="Start").click()
-        page.get_by_role("button", name="Continue").click()
+        agree(page)
         page.locator('#left[aria-disabled="false"]').wait_for()
         for _ in range(answers):
             page.wait_for_timeout(THINKING_MS)

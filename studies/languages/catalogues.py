@@ -18,8 +18,7 @@ LOCALE_FOLDER = Path(__file__).resolve().parents[1] / "locale"
 TRANSLATED = ("de", "es", "fr", "ja")
 MAX_WORDING_BYTES = 500_000
 PLACEHOLDER = re.compile(r"%\((\w+)\)s")
-# Babel would read a line that lacks a quote mark by dropping one of its letters.
-WHOLE_LINE = re.compile(r'|#.*|(?:(?:msgid|msgstr)\s+)?"(?:[^"\\]|\\.)*"')
+WHOLE_LINE = re.compile(r'|#.*|(?:(?:msgid|msgstr) +)?"(?:[^"\\]|\\.)*"')
 GUIDE = """\
 # What a study's participants read. Each msgid is Pairlab's English: leave it as it is.
 # Put your own words in the msgstr below it. An empty msgstr, or a deleted entry, keeps the standard wording.
@@ -60,18 +59,34 @@ def english_messages() -> list[str]:
 def messages_in(wording: str) -> Messages:
     """The entries of a .po file's text that are filled in."""
     lines = [line.strip() for line in wording.split("\n")]
-    for number, line in enumerate(lines, 1):
-        if not WHOLE_LINE.fullmatch(line):
-            raise ValidationError(
-                f'Line {number} of the wording is not of the form msgid "…" or msgstr "…". Use straight quote marks '
-                'at both ends, and \\" for one inside.'
-            )
+    _check_form(lines)
     entries = "\n".join(line for line in lines if not line.startswith("#"))
     try:
         catalogue = read_po(io.StringIO(entries), abort_invalid=True)
     except (PoFileError, ValueError) as error:
         raise ValidationError(f"The wording is not a .po file: {error}") from None
     return {str(entry.id): str(entry.string) for entry in catalogue if entry.id and str(entry.string or "").strip()}
+
+
+def _check_form(lines: list[str]) -> None:
+    """Babel would read past these slips, and lose a letter or an entry without a word."""
+    due, seen = "msgid", set()
+    for number, line in enumerate(lines, 1):
+        where, keyword = f"Line {number} of the wording", line.partition(" ")[0]
+        if not WHOLE_LINE.fullmatch(line):
+            raise ValidationError(
+                f'{where} is not of the form msgid "…" or msgstr "…". Use straight quote marks at both ends, and \\" '
+                "for one inside."
+            )
+        if keyword not in ("msgid", "msgstr"):
+            continue
+        if keyword != due:
+            raise ValidationError(f"{where} should be a {due}: each msgid has one msgstr below it.")
+        if line in seen:
+            raise ValidationError(f"{where} repeats {line}. Keep one entry for it.")
+        if keyword == "msgid" and line != 'msgid ""':  # That one begins the header, or a text of several lines.
+            seen.add(line)
+        due = "msgstr" if keyword == "msgid" else "msgid"
 
 
 def read_wording_file(path: Path) -> str:
