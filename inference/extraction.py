@@ -1,7 +1,6 @@
 """Photos in, features out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
 from itertools import islice
@@ -13,13 +12,11 @@ from numpy.typing import NDArray
 
 from inference.backbones import Network
 from inference.errors import InferenceError, UnreadablePhoto
-from inference.hardware import detect, keep_freed_memory, out_of_memory
+from inference.hardware import POOL, detect, keep_freed_memory, memory_errors, on_each_core
 from inference.recipes import Backbone
 from inference.weights import sha256
 
 GPU_BATCH = 64
-# A batch to each core beats sharing one between them: no thread waits for another.
-POOL = ThreadPoolExecutor(torch.get_num_threads(), initializer=torch.set_num_threads, initargs=(1,))
 
 Pixels = NDArray[np.uint8]
 Features = dict[str, NDArray[np.float32]]
@@ -49,12 +46,11 @@ class Extractor:
         """Features by name, for each photo that can be decoded. `read` is called from several threads."""
         while True:
             try:
-                return self._extract(names, read, crop)
-            except (MemoryError, RuntimeError) as error:
-                if not out_of_memory(error):
-                    raise
+                with memory_errors():
+                    return self._extract(names, read, crop)
+            except MemoryError:
                 if self.batch == 1:
-                    raise MemoryError from error
+                    raise
             # Out here, the traceback no longer holds the failed batch's tensors.
             self.batch //= 2
             torch.cuda.empty_cache()
@@ -75,15 +71,15 @@ class Extractor:
                 kept.extend(name for name, _ in batch)
                 yield [pixels for _, pixels in batch]
 
-        # One thread feeds a GPU, which starts on the first batch while the rest decode.
-        outputs = list(map(self._forward, batches()) if self.hardware.on_gpu else POOL.map(self._forward, batches()))
+        # A GPU starts on the first batch while the rest decode.
+        outputs = on_each_core(self._forward, batches(), self.hardware)
         if not kept:
             return {}
         features = torch.cat(outputs).float().cpu().numpy()  # The only wait for the GPU.
         if not np.isfinite(features).all():
             raise InferenceError(
                 f"The network's output is not finite in {self.network.precision}. "
-                'Check its weights, or set precision = "fp32".'
+                "Check its weights, or set its precision to fp32."
             )
         return dict(zip(kept, features, strict=True))
 

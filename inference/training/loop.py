@@ -2,9 +2,7 @@
 
 import io
 import time
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Generator
 from math import ceil
 from typing import IO, Any
 
@@ -15,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from inference.errors import InferenceError
-from inference.hardware import Hardware, detect, memory_reused, out_of_memory
+from inference.hardware import Hardware, detect, memory_errors, memory_reused, prefer_range
 from inference.head import Rows
 from inference.trainable import Recipe
 from inference.training.networks import Network
@@ -25,11 +23,7 @@ SETTLING_BATCHES = 100
 
 
 def hardware_for(precision: str) -> Hardware:
-    hardware = detect(precision)
-    # Gradients need range more than digits. Older cards keep fp16, with its loss scaled.
-    if hardware.dtype == torch.float16 and torch.cuda.is_bf16_supported(including_emulation=False):
-        return replace(hardware, dtype=torch.bfloat16)
-    return hardware
+    return prefer_range(detect(precision))
 
 
 def augment(pixels: Tensor, recipe: Recipe) -> Tensor:
@@ -111,7 +105,7 @@ class Training:
     def _learn(self, batch: Rows) -> None:
         torch.manual_seed(int(np.random.SeedSequence([self.seed, 4, self.step]).generate_state(1)[0]))
         self.network.train()
-        with _memory_errors():
+        with memory_errors():
             outputs = self._forward(augment(self._send(self.pixels[batch]), self.recipe))
             loss, right = self._marks(outputs, batch)
             self.scaler.scale(loss).backward()
@@ -154,7 +148,7 @@ class Training:
         size = self.recipe.batch
         # The last batch is filled up, as kernels, and so rounding, are chosen by shape.
         batches = np.resize(rows, (ceil(len(rows) / size), size))
-        with _memory_errors():
+        with memory_errors():
             outputs = torch.cat([self._forward(self._send(self.pixels[batch])) for batch in batches])[: len(rows)]
         self._require_finite(bool(outputs.isfinite().all()))
         return outputs
@@ -178,13 +172,5 @@ class Training:
     def _require_finite(self, finite: bool) -> None:
         if not finite:
             raise InferenceError(
-                f'Training diverged in {self.hardware.precision}. Check the weights, or set precision = "fp32".'
+                f"Training diverged in {self.hardware.precision}. Check the weights, or set the precision to fp32."
             )
-
-
-@contextmanager
-def _memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise (MemoryError() if out_of_memory(error) else error) from None
