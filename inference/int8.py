@@ -1,35 +1,101 @@
-"""3 x 3 convolutions in 8-bit integers, on CPUs with VNNI.
+"""Layers in 8-bit integers, run by OpenVINO on CPUs with VNNI.
 
-Each photo's activations are scaled by their own maximum. So nothing is clipped, no calibration photos are
-needed, and a photo's result does not depend on any other.
+No scale is calibrated on photos. Each is known beforehand or taken from the photo in hand, so the result suits any
+dataset and does not depend on other photos.
 """
 
+import sys
+from collections.abc import Callable
+from math import ceil
+
+import numpy as np
 import torch
 from torch import Tensor
 
+# OpenVINO reports its own import to Intel, unless this package cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino
+from openvino import Node
+from openvino import opset13 as ops
+
 NEIGHBOUR_CORRELATION = 0.7
-ONE, NO_OFFSET = [1, 1], torch.zeros(1, dtype=torch.long)
-# A float this large has no bits left for a fraction, so adding it leaves the rounded value in the low byte.
-ROUNDER = torch.tensor(2.0**23)
+TINY = 1e-12
+SAME_SIZE = [[1, 1]] * 4  # A 3 x 3 convolution's strides, padding before and after, and dilations.
 
 
-class ConvRelu:
-    """A padded convolution and ReLU, for one photo's non-negative, channels-last activations."""
+def runner(pixels: Node, features: Node, between_layers: str = "f32") -> Callable[[Tensor], Tensor]:
+    """A graph as a function that each core can call at once."""
+    cores = torch.get_num_threads()
+    settings = {
+        "NUM_STREAMS": cores,
+        "INFERENCE_NUM_THREADS": cores,
+        "INFERENCE_PRECISION_HINT": between_layers,
+        "ENABLE_CPU_PINNING": False,
+    }
+    compiled = openvino.Core().compile_model(openvino.Model([features], [pixels]), "CPU", settings)
+    size = pixels.shape[0]
 
-    def __init__(self, weight: Tensor, bias: Tensor, side: int) -> None:
-        self.bias = bias
-        self.scales = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
-        steps = _round_kernels(weight / self.scales[:, None, None, None])
-        shape = [1, weight.shape[1], side, side]
-        self.packed = torch.ops.onednn.qconv_prepack(steps, self.scales, 1.0, 0, ONE, ONE, ONE, 1, shape)
+    def run(photos: Tensor) -> Tensor:
+        request = compiled.create_infer_request()
+        batches = np.resize(photos.numpy(), (ceil(len(photos) / size), *pixels.shape))  # The graph takes one shape.
+        return torch.from_numpy(np.concatenate([request.infer(batch)[0] for batch in batches])[: len(photos)])
 
-    def __call__(self, x: Tensor) -> Tensor:
-        step = float(x.amax()) / 255 or 1.0
-        levels = torch.add(ROUNDER, x, alpha=1 / step, out=x).view(torch.int32).to(torch.uint8)
-        return torch.ops.onednn.qconv_pointwise(
-            levels, step, 0, self.packed, self.scales, NO_OFFSET, self.bias,
-            ONE, ONE, ONE, 1, 1.0, 0, torch.float32, "relu", [], None,
-        )  # fmt: skip
+    return run
+
+
+def number(value: float) -> Node:
+    return ops.constant(np.array(value, np.float32))
+
+
+def signed(x: Node, limit: float) -> Node:
+    """`x` in 256 levels, as far as `limit` on each side of zero."""
+    return _levels(x, -limit * 128 / 127, limit)
+
+
+def unsigned(x: Node, limit: float) -> Node:
+    return _levels(x, 0, limit)
+
+
+def largest(x: Node, axes: list[int]) -> Node:
+    return ops.maximum(ops.reduce_max(x, axes, keep_dims=True), number(TINY))
+
+
+def shrunk(x: Node, scale: Node) -> Node:
+    return x * (number(1) / scale)  # One division for each scale, rather than for each value.
+
+
+def linear(levels: Node, weight: Tensor) -> Node:
+    return ops.matmul(levels, _weights(weight, torch.round), False, True)
+
+
+def exact_linear(levels: Node, weight: Tensor) -> Node:
+    """Twice the work: a second product makes up for the first one's rounding."""
+    scales = _scales(weight)
+    return linear(levels, weight) + linear(levels, weight - (weight / scales).round() * scales)
+
+
+def convolution(x: Node, weight: Tensor) -> Node:
+    """A padded 3 x 3 convolution of activations that are not negative."""
+    scale = largest(x, [1, 2, 3])
+    levels = unsigned(shrunk(x, scale), 1)
+    return ops.convolution(levels, _weights(weight, _round_kernels), *SAME_SIZE) * scale
+
+
+def _levels(x: Node, low: float, high: float) -> Node:
+    edges = number(low), number(high)
+    return ops.fake_quantize(x, *edges, *edges, 256)
+
+
+def _scales(weight: Tensor) -> Tensor:
+    """One for each output."""
+    return weight.abs().amax(list(range(1, weight.ndim)), keepdim=True).clamp(min=TINY) / 127
+
+
+def _weights(weight: Tensor, rounding: Callable[[Tensor], Tensor]) -> Node:
+    scales = _scales(weight)
+    steps = rounding(weight / scales).to(torch.int8).contiguous()
+    return ops.convert(ops.constant(steps.numpy()), "f32") * scales.numpy()
 
 
 def _round_kernels(weight: Tensor) -> Tensor:
@@ -45,4 +111,4 @@ def _round_kernels(weight: Tensor) -> Tensor:
         rounded = taps[tap].round().clamp(-127, 127)
         taps[tap:].addr_(spread[tap, tap:] / spread[tap, tap], rounded - taps[tap])
         taps[tap] = rounded
-    return taps.T.reshape(weight.shape).to(torch.int8).contiguous()
+    return taps.T.reshape(weight.shape)
