@@ -28,7 +28,7 @@ from torchvision.datasets import ImageFolder
 from inference import crops
 from inference.backbones.vgg_net import MEAN, STD
 from inference.hardware import memory_reused
-from inference.trainable import TRAINABLE
+from inference.registry import NETWORKS
 from inference.training import midface, networks, photos
 from inference.training.loop import Training, hardware_for
 from studies.rehearsal.faces import draw_dataset
@@ -44,7 +44,7 @@ def draw(folder: Path, recipe: str, people: int) -> pd.DataFrame:
     """Drawn faces under the recipe's crop: at its own size for the plain loop, and as Pairlab stores them."""
     table = pd.read_csv(draw_dataset(folder, people, seed=1))
     table["file"] = [folder / file for file in table["file"]]
-    crop, size = TRAINABLE[recipe].crop, TRAINABLE[recipe].size
+    crop, size = NETWORKS[recipe].crop, NETWORKS[recipe].size
     for file, label in zip(table["file"], table["gender"], strict=True):
         (copy := folder / "classes" / label / file.name).parent.mkdir(parents=True, exist_ok=True)
         if crop:
@@ -56,7 +56,7 @@ def draw(folder: Path, recipe: str, people: int) -> pd.DataFrame:
 
 
 def plain_steps(recipe: str, folder: Path) -> Iterator[None]:
-    settings, device = TRAINABLE[recipe], "cuda" if torch.cuda.is_available() else "cpu"
+    settings, device = NETWORKS[recipe], "cuda" if torch.cuda.is_available() else "cpu"
     steps = [transforms.RandomHorizontalFlip(settings.flip), transforms.ToTensor()]
     if recipe == "maxvit-t":
         network = models.maxvit_t(num_classes=2)
@@ -76,7 +76,7 @@ def plain_steps(recipe: str, folder: Path) -> Iterator[None]:
 
 
 def training_of(recipe: str, table: pd.DataFrame, targets: np.ndarray, rows: int, epochs: int) -> Training:
-    settings = replace(TRAINABLE[recipe], epochs=epochs)
+    settings = replace(NETWORKS[recipe], epochs=epochs)
     network = networks.build(recipe, 2 if targets.dtype.kind == "i" else 1, seed=0, from_scratch=True)
     pixels, _ = photos.load(
         list(table["file"]), lambda file: Path(file).read_bytes(), settings.size, settings.crop or "whole"
@@ -85,7 +85,7 @@ def training_of(recipe: str, table: pd.DataFrame, targets: np.ndarray, rows: int
 
 
 def speed(side: str, recipe: str, folder: Path, table: pd.DataFrame, count: int) -> float:
-    settings = TRAINABLE[recipe]
+    settings = NETWORKS[recipe]
     if side == "pairlab":
         steps: Iterator[object] = training_of(recipe, table, np.arange(len(table)) % 2, len(table), 2).run()
     else:
@@ -105,7 +105,7 @@ def speed(side: str, recipe: str, folder: Path, table: pd.DataFrame, count: int)
 
 def compare(name: str, folder: Path, count: int) -> dict[str, float]:
     recipe = RECIPES[name]
-    table = draw(folder, recipe, (count + 1) * TRAINABLE[recipe].batch // 2)
+    table = draw(folder, recipe, (count + 1) * NETWORKS[recipe].batch // 2)
     rates = {}
     for side in ("plain", "plain, memory reused", "pairlab"):
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
@@ -129,7 +129,7 @@ def learn(name: str, folder: Path) -> dict[str, float]:
         if step % training.batches == 0:
             print(name, "training loss", round(training.curves[-1]["training_loss"], 3), flush=True)
     test = np.arange(2 * people, len(table))
-    outputs, true = training.predict(test), targets[test]
+    outputs, true = training.predict(training.pixels, test), targets[test]
     if name == "midface":
         return {"midface_r": round(np.corrcoef(outputs[:, 0], true)[0, 1], 3)}
     return {

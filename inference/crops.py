@@ -1,6 +1,5 @@
 """Crops that follow a face's landmarks: the aligned face, the same with its eyes barred, and its middle."""
 
-import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from inference.errors import InferenceError
-from inference.pictures import GREY, decode
+from inference.pictures import GREY, Effects, decode
 
 DEBIAN_LANDMARKS = "/usr/share/dlib/shape_predictor_68_face_landmarks.dat"
 SIDE = 448
@@ -26,6 +25,7 @@ BAR = np.array([-0.42 - 0.2j, 1.42 - 0.2j, 1.42 + 0.2j, -0.42 + 0.2j])  # with o
 # The same three in each of dlib's models, by its number of points.
 ANCHORS = {68: ([36, 39], [42, 45], [33]), 5: ([2, 3], [0, 1], [4])}
 SEARCH_SIDES = (512, 1280)  # The detector finds faces of 80 pixels and up.
+NO_EFFECTS = Effects()
 
 Points = NDArray[np.complex128]  # as x + iy
 
@@ -43,7 +43,7 @@ class Face:
     share: float
 
 
-def crop(data: bytes, kind: str) -> Cropped:
+def crop(data: bytes, kind: str, effects: Effects = NO_EFFECTS) -> Cropped:
     """Crop to the largest face. With none, the whole photo stands in for `face`, and a blank for the others."""
     image = decode(data, 1024)
     faces = find_faces(image)
@@ -51,9 +51,7 @@ def crop(data: bytes, kind: str) -> Cropped:
         image = CROPS[kind](image, faces[0].landmarks)
     elif kind != "face":
         image = Image.new("RGB", MID_FACE, GREY)
-    out = io.BytesIO()
-    image.save(out, "JPEG", quality=92)
-    return Cropped(out.getvalue(), len(faces), faces[0].share if faces else None)
+    return Cropped(effects.as_jpeg(image), len(faces), faces[0].share if faces else None)
 
 
 def find_faces(image: Image.Image) -> list[Face]:

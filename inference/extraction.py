@@ -1,10 +1,10 @@
 """Photos in, features out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from importlib import import_module
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import torch
@@ -29,25 +29,25 @@ class Extractor:
         self, backbone: Backbone, weights: Path | None = None, precision: str = "auto", device: str = ""
     ) -> None:
         keep_freed_memory()
-        self.hardware = detect(precision, device)
-        family = import_module(f"inference.backbones.{backbone.family.replace('-', '_')}")
+        offered = detect(precision, device)
         with torch.inference_mode():
-            self.network: Network = family.load(backbone.model, weights, self.hardware)
+            self.network: Network = resolve_name(backbone.entry.builder)(backbone.model, weights, offered)
+        self.hardware = self.network.hardware or offered
         self.batch = GPU_BATCH if self.hardware.on_gpu else self.network.cpu_batch
         libraries = ("torch", "pillow", *self.network.libraries)
         self.provenance = {
             "weights_sha256": sha256(self.network.weights),
             "precision": self.network.precision,
-            "device": self.network.device or self.hardware.name,
+            "device": self.hardware.name,
             "versions": ", ".join(f"{name} {version(name)}" for name in libraries),
         }
 
-    def extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str = "whole") -> Features:
+    def extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str = "whole", inverted: bool = False) -> Features:
         """Features by name, for each photo that can be decoded. `read` is called from several threads."""
         while True:
             try:
                 with memory_errors():
-                    return self._extract(names, read, crop)
+                    return self._extract(names, lambda name: self.network.frame.fit(read(name), crop, inverted))
             except MemoryError:
                 if self.batch == 1:
                     raise
@@ -55,12 +55,12 @@ class Extractor:
             self.batch //= 2
             torch.cuda.empty_cache()
 
-    def _extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str) -> Features:
+    def _extract(self, names: Sequence[str], pixels_of: Callable[[str], Pixels]) -> Features:
         kept: list[str] = []
 
         def fit(name: str) -> Pixels | None:
             try:
-                return self.network.frame.fit(read(name), crop)
+                return pixels_of(name)
             except UnreadablePhoto:
                 return None
 

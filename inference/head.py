@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from inference import svr
 from inference.errors import InferenceError
@@ -16,7 +15,6 @@ TUNING_FOLDS = 3
 TUNING_TOLERANCE = 1e-2
 MIN_PEOPLE = TUNING_FOLDS
 DESCRIPTION = f"a linear epsilon-SVR, tuned by {TUNING_FOLDS}-fold cross-validation grouped by person"
-BLAS = ThreadpoolController()
 
 Rows = NDArray[np.intp]
 
@@ -41,30 +39,41 @@ class Examples:
 
 @dataclass(frozen=True)
 class CrossFit:
-    predictions: Floats  # NaN for a row that is only trained on
-    head: Head  # the mean of the folds' heads, for use on other data
+    heads: dict[int, Head]  # by the fold that each predicts
     costs: list[float]
-    training_rows: list[int]
+    converged: bool
+
+    @property
+    def mean_head(self) -> Head:
+        """For use on other data."""
+        heads = self.heads.values()
+        return Head(np.mean([h.weights for h in heads], axis=0), float(np.mean([h.intercept for h in heads])))
+
+    def predict(self, features: Floats, folds: NDArray[np.integer]) -> Floats:
+        """NaN for a row that is only trained on."""
+        predictions = np.full(len(folds), np.nan)
+        for fold, head in self.heads.items():
+            predictions[folds == fold] = head.predict(features[folds == fold])
+        return predictions
 
 
 def cross_fit(examples: Examples, folds: NDArray[np.integer], seed: int) -> CrossFit:
-    """Predict each fold from 0 up with a head that is tuned and fitted on all the other rows."""
+    """For each fold from 0 up, a head that is tuned and fitted on all the other rows."""
+    from threadpoolctl import threadpool_limits  # Only workers have it, and the site reads fitted heads.
+
     tested = np.unique(folds[folds >= 0])
     if not len(tested):
         raise InferenceError("There is no test photo to predict.")
-    predictions = np.full(len(folds), np.nan)
-    heads, costs, sizes = [], [], []
+    heads, costs, converged = {}, [], True
     # BLAS's own threads spin while they wait, which is twenty times slower on cores shared with the site.
-    with BLAS.limit(limits=1, user_api="blas"):
-        for fold in tested:
+    with threadpool_limits(limits=1, user_api="blas"):
+        for fold in tested.tolist():
             rows = np.flatnonzero(folds != fold)
             costs.append(_tune(examples, rows, seed))
-            weights, intercepts = _fit(examples, rows, np.array(costs[-1:]), tolerance=1e-3)
-            heads.append(Head(weights[:, 0], float(intercepts[0])))
-            predictions[folds == fold] = heads[-1].predict(examples.features[folds == fold])
-            sizes.append(len(rows))
-    mean = Head(np.mean([h.weights for h in heads], axis=0), float(np.mean([h.intercept for h in heads])))
-    return CrossFit(predictions, mean, costs, sizes)
+            solution = _fit(examples, rows, np.array(costs[-1:]), tolerance=1e-3)
+            heads[fold] = Head(solution.weights[:, 0], float(solution.intercepts[0]))
+            converged &= solution.converged
+    return CrossFit(heads, costs, converged)
 
 
 def _tune(examples: Examples, rows: Rows, seed: int) -> float:
@@ -77,14 +86,14 @@ def _tune(examples: Examples, rows: Rows, seed: int) -> float:
     folds = np.random.default_rng([seed, 2]).permutation(len(people))[person_of] % TUNING_FOLDS
     errors = np.zeros(len(COSTS))
     for fold in range(TUNING_FOLDS):
-        weights, intercepts = _fit(examples, rows[folds != fold], COSTS, TUNING_TOLERANCE)
+        weights, intercepts, _ = _fit(examples, rows[folds != fold], COSTS, TUNING_TOLERANCE)
         held = rows[folds == fold]
         predicted = examples.features[held] @ weights.astype(examples.features.dtype) + intercepts
         errors += np.sum((predicted - examples.values[held, None]) ** 2, axis=0)
     return float(COSTS[errors.argmin()])
 
 
-def _fit(examples: Examples, rows: Rows, costs: Floats, tolerance: float) -> tuple[Floats, Floats]:
+def _fit(examples: Examples, rows: Rows, costs: Floats, tolerance: float) -> svr.Solution:
     """Weights and intercepts for each cost, in the units of the raw features and values."""
     x, y = examples.features[rows], examples.values[rows]
     centre = x.mean(0, dtype=np.float64)
@@ -94,6 +103,6 @@ def _fit(examples: Examples, rows: Rows, costs: Floats, tolerance: float) -> tup
     scale = np.repeat([np.sqrt(part.sum() * len(variances)) or 1 for part in variances], examples.widths)
     x /= scale.astype(x.dtype)
     spread = y.std() or 1
-    weights, intercepts = svr.solve(x, (y - y.mean()) / spread, costs, tolerance)
+    weights, intercepts, converged = svr.solve(x, (y - y.mean()) / spread, costs, tolerance)
     weights = weights.astype(np.float64) * spread / scale[:, None]
-    return weights, y.mean() + spread * intercepts.astype(np.float64) - centre @ weights
+    return svr.Solution(weights, y.mean() + spread * intercepts.astype(np.float64) - centre @ weights, converged)

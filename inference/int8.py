@@ -62,7 +62,7 @@ def largest(x: Node, axes: list[int]) -> Node:
 
 
 def shrunk(x: Node, scale: Node) -> Node:
-    return x * (number(1) / scale)  # One division for each scale, rather than for each value.
+    return ops.multiply(x, number(1) / scale)  # One division for each scale, rather than for each value.
 
 
 def linear(levels: Node, weight: Tensor) -> Node:

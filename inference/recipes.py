@@ -1,30 +1,10 @@
-"""What a recipe's name means. Free of torch, so that the site can check a recipe before a worker runs it."""
+"""What a recipe of frozen backbones means."""
 
 import re
 from dataclasses import dataclass
 
 from inference.errors import InferenceError
-from inference.trainable import TRAINABLE
-
-
-@dataclass(frozen=True)
-class Family:
-    description: str
-    needs_weights: bool = False
-    # Part of the feature cache's key: raise it with any change to the family's output.
-    revision: int = 1
-
-
-# Each has a module of the same name in `inference.backbones`.
-FAMILIES = {
-    "clip": Family("CLIP ViT-B/32"),
-    "vgg-net": Family("VGG-16 fc6, trained on ImageNet"),
-    "vgg-face": Family("VGG-Face fc6", needs_weights=True),
-    "onnx": Family("an ONNX face embedding", needs_weights=True),
-    "timm": Family("timm's"),
-}
-DEFAULT = "clip"
-PRECISIONS = ("auto", "fp32")
+from inference.registry import DEFAULT, NETWORKS, Frozen, Trainable, names
 
 
 @dataclass(frozen=True)
@@ -33,16 +13,18 @@ class Backbone:
     model: str = ""
 
     @property
+    def entry(self) -> Frozen:
+        entry = NETWORKS[self.family]
+        assert isinstance(entry, Frozen)
+        return entry
+
+    @property
     def name(self) -> str:
         return f"{self.family}:{self.model}" if self.model else self.family
 
     @property
     def description(self) -> str:
-        return f"{FAMILIES[self.family].description} {self.model}".strip()
-
-    @property
-    def needs_weights(self) -> bool:
-        return FAMILIES[self.family].needs_weights
+        return f"{self.entry.description} {self.model}".strip()
 
 
 def parse(recipe: str) -> list[Backbone]:
@@ -54,9 +36,10 @@ def _parse_one(name: str) -> Backbone:
     family, _, model = (part.strip() for part in name.partition(":"))
     family = DEFAULT if family.lower() == "default" else family.lower()
     # A bare model name keeps timm from reading a folder or a repository of the caller's choosing.
-    if family not in FAMILIES or not re.fullmatch(r"\w[\w.-]*" if family == "timm" else "", model):
+    if family not in names(Frozen) or not re.fullmatch(r"\w[\w.-]*" if family == "timm" else "", model):
+        backbones = ", ".join(names(Frozen)).replace(DEFAULT, "default").replace("timm", "timm:NAME")
         raise InferenceError(
-            f"There is no recipe “{name}”. Choose default, vgg-net, vgg-face, onnx or timm:NAME, "
-            f"or join several with +. Or train one network: {', '.join(TRAINABLE)}."
+            f"There is no recipe “{name}”. Choose from {backbones}, or join several with +. "
+            f"Or train one network: {', '.join(names(Trainable))}. A study can also ask vlm:NAME or api:NAME."
         )
     return Backbone(family, model)

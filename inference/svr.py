@@ -5,6 +5,7 @@ each round is a ridge regression with a factorisation made once, then a shrinkin
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,17 @@ Floats = NDArray[np.floating]
 
 EPSILON = 0.1
 RELAXATION = 1.7
-MAX_ROUNDS = 300
+MAX_ROUNDS = 5000
 
 
-def solve(x: Floats, y: Floats, costs: Floats, tolerance: float = 1e-3) -> tuple[Floats, Floats]:
-    """Weights (feature, cost) and intercepts (cost), for centred `x` and a `y` of unit variance."""
+class Solution(NamedTuple):
+    weights: Floats  # (feature, cost)
+    intercepts: Floats
+    converged: bool
+
+
+def solve(x: Floats, y: Floats, costs: Floats, tolerance: float = 1e-3) -> Solution:
+    """For centred `x`, and a `y` of unit variance."""
     wide = x.shape[1] > len(x)
     # ADMM's step sets only its speed: best near the size of a residual, and larger where the fit is near exact.
     steps = (0.5 * np.sqrt(np.maximum(costs, 1))).astype(x.dtype)
@@ -37,9 +44,9 @@ def solve(x: Floats, y: Floats, costs: Floats, tolerance: float = 1e-3) -> tuple
         moved = residuals + RELAXATION * gap + duals
         duals = np.sign(moved) * np.clip(np.abs(moved) - EPSILON, 0, steps)
         residuals, before = moved - duals, residuals
-        if np.sqrt(np.mean(gap**2 + (residuals - before) ** 2, axis=0)).max() < tolerance:
+        if converged := np.sqrt(np.mean(gap**2 + (residuals - before) ** 2, axis=0)).max() < tolerance:
             break
-    return x.T @ solution if wide else solution, intercepts
+    return Solution(x.T @ solution if wide else solution, intercepts, bool(converged))
 
 
 def _ridge_solver(gram: Floats, penalties: Floats) -> Callable[[Floats], Floats]:

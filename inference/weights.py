@@ -9,13 +9,12 @@ from typing import Any
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read at import.
 
-from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError
 
 from inference.errors import InferenceError
+from inference.registry import CLIP
 
-CLIP = ("timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors")
-VGG_NET = ("timm/vgg16.tv_in1k", "model.safetensors")
 # Weights, settings and vocabularies. Code and pickles are never fetched.
 DATA_FILES = ["*.safetensors", "*.json", "*.txt", "*.jinja", "*.model"]
 
@@ -35,6 +34,13 @@ def snapshot(repository: str, revision: str = "") -> Path:
         return Path(snapshot_download(repository, local_files_only=True, **wanted))
     with _downloading(repository):
         return Path(snapshot_download(repository, **wanted))
+
+
+def require_within_reach(repository: str, file: str) -> None:
+    """Raise, within seconds, if a file is neither on this machine nor on offer at the Hub."""
+    if not isinstance(try_to_load_from_cache(repository, file), str):
+        with _downloading(repository):
+            get_hf_file_metadata(hf_hub_url(repository, file), timeout=5)
 
 
 @contextmanager

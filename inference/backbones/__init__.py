@@ -1,4 +1,4 @@
-"""One module for each family in `inference.recipes`, with `load(model, weights, hardware) -> Network`."""
+"""One module for each frozen network in `inference.registry`, with `load(model, weights, hardware) -> Network`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from inference.errors import InferenceError
+from inference.hardware import Hardware
 from inference.pictures import Frame
 
 
@@ -20,7 +21,7 @@ class Network:
     precision: str
     cpu_batch: int = 4
     libraries: tuple[str, ...] = ()
-    device: str = ""  # where it is not the one that torch uses
+    hardware: Hardware | None = None  # where it runs on other hardware than it was offered
 
 
 def normaliser(mean: Sequence[float], std: Sequence[float], device: torch.device) -> Callable[[Tensor], Tensor]:

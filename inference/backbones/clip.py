@@ -15,13 +15,14 @@ from inference import weights as hub
 from inference.backbones import Network, normaliser, read_tensors
 from inference.hardware import Hardware
 from inference.pictures import Frame
+from inference.registry import CLIP
 
 ARCHITECTURE = "vit_base_patch32_clip_quickgelu_224.openai"
 CPU_BATCH = 8
 
 
 def load(model: str, weights: Path | None, hardware: Hardware) -> Network:
-    weights = hub.download(*hub.CLIP)
+    weights = hub.download(*CLIP)
     tower = read_tower(weights)
     if hardware.int8:
         from inference.backbones.clip_int8 import compile_tower

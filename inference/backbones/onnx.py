@@ -28,9 +28,9 @@ def load(model: str, weights: Path | None, hardware: Hardware) -> Network:
     graph = _read_graph(weights)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # The extractor runs a batch on each core.
-    use_gpu = hardware.on_gpu and CUDA in onnxruntime.get_available_providers()
+    providers = [CUDA, CPU] if hardware.on_gpu and CUDA in onnxruntime.get_available_providers() else [CPU]
     try:
-        session = onnxruntime.InferenceSession(weights.read_bytes(), options, [CUDA] * use_gpu + [CPU])
+        session = onnxruntime.InferenceSession(weights.read_bytes(), options, providers)
     except Exception as error:  # Its errors have no common base.
         raise InferenceError(f"ONNX Runtime cannot load the file: {error}") from error
 
@@ -54,8 +54,9 @@ def load(model: str, weights: Path | None, hardware: Hardware) -> Network:
         return F.normalize(torch.cat([torch.from_numpy(out).float() for out in outputs]).reshape(len(x), -1))
 
     frame = replace(FRAME, side=sides.pop() if sides else FRAME.side)
-    device = "" if CUDA in session.get_providers() or not hardware.on_gpu else "CPU"
-    return Network(forward, frame, weights, "fp32", cpu_batch=1, libraries=("onnxruntime",), device=device)
+    if hardware.on_gpu and CUDA not in session.get_providers():
+        hardware = Hardware(torch.device("cpu"), gpu_fault="this ONNX Runtime cannot use the GPU")
+    return Network(forward, frame, weights, "fp32", cpu_batch=1, libraries=("onnxruntime",), hardware=hardware)
 
 
 def _read_graph(path: Path) -> onnx.GraphProto:

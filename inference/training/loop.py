@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from inference.errors import InferenceError
 from inference.hardware import Hardware, detect, memory_errors, memory_reused, prefer_range
 from inference.head import Rows
-from inference.trainable import Recipe
+from inference.registry import Trainable
 from inference.training.networks import Network
 from inference.training.photos import Pixels
 
@@ -26,7 +26,7 @@ def hardware_for(precision: str) -> Hardware:
     return prefer_range(detect(precision))
 
 
-def augment(pixels: Tensor, recipe: Recipe) -> Tensor:
+def augment(pixels: Tensor, recipe: Trainable) -> Tensor:
     """Mirror and stretch (photo, row, column, RGB), each photo by its own draw."""
     mirrored = torch.rand(len(pixels), 1, 1, 1, device=pixels.device) < recipe.flip
     pixels = torch.where(mirrored, pixels.flip(2), pixels)
@@ -45,7 +45,7 @@ class Training:
     """
 
     def __init__(
-        self, network: Network, recipe: Recipe, pixels: Pixels, targets: NDArray,
+        self, network: Network, recipe: Trainable, pixels: Pixels, targets: NDArray,
         rows: Rows, validation: Rows, seed: int, hardware: Hardware,
     ) -> None:  # fmt: skip
         if len(rows) < 2:
@@ -81,9 +81,9 @@ class Training:
                     self.seconds += time.perf_counter() - began
                     yield self.step
 
-    def predict(self, rows: Rows) -> NDArray[np.float64]:
+    def predict(self, pixels: Pixels, rows: Rows) -> NDArray[np.float64]:
         """(photo, output): a score for each class, or one number."""
-        return self._outputs(rows).cpu().double().numpy() * self.spread + self.centre
+        return self._outputs(pixels, rows).cpu().double().numpy() * self.spread + self.centre
 
     def dump(self) -> IO[bytes]:
         state = {name: part.state_dict() for name, part in self._parts().items()}
@@ -122,7 +122,8 @@ class Training:
         if self.step == self.steps:
             self._settle_statistics()
         if len(self.validation):
-            loss, accuracy = map(float, self._marks(self._outputs(self.validation), self.validation))
+            outputs = self._outputs(self.pixels, self.validation)
+            loss, accuracy = map(float, self._marks(outputs, self.validation))
             point |= {"validation_loss": loss, "validation_accuracy": accuracy}
         self.curves.append(point)
         self.sums.zero_()
@@ -143,13 +144,13 @@ class Training:
             self._forward(self._send(self.pixels[batch]))
 
     @torch.no_grad()
-    def _outputs(self, rows: Rows) -> Tensor:
+    def _outputs(self, pixels: Pixels, rows: Rows) -> Tensor:
         self.network.eval()
         size = self.recipe.batch
         # The last batch is filled up, as kernels, and so rounding, are chosen by shape.
         batches = np.resize(rows, (ceil(len(rows) / size), size))
         with memory_errors():
-            outputs = torch.cat([self._forward(self._send(self.pixels[batch])) for batch in batches])[: len(rows)]
+            outputs = torch.cat([self._forward(self._send(pixels[batch])) for batch in batches])[: len(rows)]
         self._require_finite(bool(outputs.isfinite().all()))
         return outputs
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
 import timm
 import torch
@@ -14,10 +15,8 @@ from inference import weights as hub
 from inference.backbones import read_tensors, vgg_face
 from inference.backbones.vgg_net import MEAN, STD
 from inference.errors import InferenceError
-from inference.trainable import NO_WEIGHTS, TRAINABLE
+from inference.registry import EFFICIENTNET, NO_WEIGHTS, trainable
 from inference.training import midface
-
-EFFICIENTNET = "efficientnetv2_rw_s.ra2_in1k"
 
 
 @dataclass(frozen=True)
@@ -50,17 +49,19 @@ class Network(nn.Module):
 
 def build(recipe: str, outputs: int, seed: int, weights: Path | None = None, from_scratch: bool = False) -> Network:
     torch.manual_seed(seed)
-    architecture = ARCHITECTURES[recipe]()
-    if from_scratch or TRAINABLE[recipe].start == "random":
+    entry = trainable(recipe)
+    assert entry
+    architecture: Architecture = resolve_name(entry.builder)()
+    if from_scratch or not entry.pretrained:
         return Network(architecture, outputs, "")
     if not weights:
         assert architecture.download
         try:
             weights = architecture.download()
         except (InferenceError, OSError, RuntimeError) as error:
-            name = TRAINABLE[recipe].description
+            name = entry.description
             raise InferenceError(f"The ImageNet weights of {name} could not be downloaded. {NO_WEIGHTS}") from error
-    _load(architecture, read_tensors(weights), TRAINABLE[recipe].description)
+    _load(architecture, read_tensors(weights), entry.description)
     return Network(architecture, outputs, hub.sha256(weights))
 
 
@@ -85,24 +86,24 @@ def _from_pytorch_hub(weights: models.WeightsEnum) -> Path:
     return path
 
 
-def _maxvit() -> Architecture:
+def maxvit() -> Architecture:
     body = models.maxvit_t()
     del body.classifier[-1]
     return Architecture(body, 512, download=lambda: _from_pytorch_hub(models.MaxVit_T_Weights.IMAGENET1K_V1))
 
 
-def _alexnet() -> Architecture:
+def alexnet() -> Architecture:
     body = models.alexnet()
     del body.classifier[-1]
     return Architecture(body, 4096, download=lambda: _from_pytorch_hub(models.AlexNet_Weights.IMAGENET1K_V1))
 
 
-def _efficientnet() -> Architecture:
-    body = timm.create_model(EFFICIENTNET, num_classes=0)
-    return Architecture(body, 1792, download=lambda: hub.download(f"timm/{EFFICIENTNET}", "model.safetensors"))
+def efficientnet() -> Architecture:
+    body = timm.create_model(EFFICIENTNET[0].removeprefix("timm/"), num_classes=0)
+    return Architecture(body, 1792, download=lambda: hub.download(*EFFICIENTNET))
 
 
-def _vgg_face() -> Architecture:
+def vgg_face_tuned() -> Architecture:
     body = models.vgg16()
     del body.classifier[-1]
     layers = [name for name, layer in body.named_modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
@@ -115,7 +116,7 @@ def _vgg_face() -> Architecture:
     return Architecture(body, 4096, vgg_face.MEAN, vgg_face.STD, name_in_file=name_in_file)
 
 
-def _vggface2() -> Architecture:
+def vggface2() -> Architecture:
     """The first ResNet-50, which pools without padding and strides in a block's first convolution."""
     body = models.resnet50()
     body.fc, body.maxpool = nn.Identity(), nn.MaxPool2d(3, 2, ceil_mode=True)
@@ -133,11 +134,5 @@ def _vggface2() -> Architecture:
     return Architecture(body, 2048, mean, vgg_face.STD, name_in_file=name_in_file)
 
 
-ARCHITECTURES: dict[str, Callable[[], Architecture]] = {
-    "maxvit-t": _maxvit,
-    "efficientnet-v2": _efficientnet,
-    "alexnet": _alexnet,
-    "vgg-face-tuned": _vgg_face,
-    "vggface2-resnet50": _vggface2,
-    "midface-cnn": lambda: Architecture(midface.build(), midface.DENSE[-1], (0, 0, 0), (1, 1, 1)),
-}
+def midface_cnn() -> Architecture:
+    return Architecture(midface.build(), midface.DENSE[-1], (0, 0, 0), (1, 1, 1))

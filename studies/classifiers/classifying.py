@@ -47,7 +47,7 @@ def _trained(chunk: Chunk, classifier: Classifier, rows: pd.DataFrame, classes: 
         return None
     run, rows = trained
     test = np.flatnonzero(rows["part"] == "test")
-    totals = tally(run.predict(test), rows["target"].to_numpy()[test], classes)
+    totals = tally(run.predict(run.pixels, test), rows["target"].to_numpy()[test], classes)
     return totals | {"curves": run.curves, "seconds": run.seconds, "facts": training.facts(run)}
 
 

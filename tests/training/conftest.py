@@ -10,7 +10,7 @@ from django.utils import timezone
 from PIL import Image
 from torch import nn
 
-from inference.trainable import TRAINABLE
+from inference.registry import NETWORKS
 from inference.training import networks
 from inference.training.loop import Training
 from studies.models import Chunk
@@ -29,8 +29,8 @@ def small_network(monkeypatch):
         layers = [nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
         return networks.Architecture(nn.Sequential(*layers, nn.Dropout(0.05)), 8)
 
-    recipe = replace(TRAINABLE["alexnet"], size=(16, 16), optimiser="Adam", rate=0.03, batch=8, epochs=8, stretch=0.1)
-    monkeypatch.setitem(TRAINABLE, "alexnet", recipe)
+    recipe = replace(NETWORKS["alexnet"], size=(16, 16), optimiser="Adam", rate=0.03, batch=8, epochs=8, stretch=0.1)
+    monkeypatch.setitem(NETWORKS, "alexnet", recipe)
     monkeypatch.setitem(networks.ARCHITECTURES, "alexnet", small)
     return {"recipe": "alexnet", "from_scratch": True}
 

@@ -15,7 +15,7 @@ from torchvision import models
 from inference import crops
 from inference.errors import InferenceError
 from inference.hardware import Hardware
-from inference.trainable import TRAINABLE
+from inference.registry import NETWORKS
 from inference.training import midface, networks, photos
 from inference.training.loop import Training, augment, hardware_for
 from studies.rehearsal.faces import draw_face
@@ -32,7 +32,7 @@ CPU = Hardware(torch.device("cpu"))
 def test_each_network_has_its_size_and_stays_on_its_device(recipe, millions):
     with torch.device("meta"):
         network = networks.Network(networks.ARCHITECTURES[recipe](), 6, "")
-        pixels = torch.empty(2, 3, *TRAINABLE[recipe].size[::-1], dtype=torch.uint8)
+        pixels = torch.empty(2, 3, *NETWORKS[recipe].size[::-1], dtype=torch.uint8)
     assert network.body(pixels.float()).shape == (2, network.head.in_features)
     assert round(sum(weights.numel() for weights in network.parameters()) / 1e6, 2) == millions
 
@@ -90,8 +90,8 @@ def test_photos_are_mirrored_and_stretched_as_the_papers_say():
     torch.manual_seed(0)
     pixels = torch.zeros(1000, 4, 200, 3, dtype=torch.uint8)
     pixels[:, :, 20:100] = 1
-    assert augment(pixels, TRAINABLE["maxvit-t"])[:, 0, 150, 0].float().mean() == pytest.approx(0.8, abs=0.04)
-    changed = augment(pixels, TRAINABLE["midface-cnn"])[:, 2, :, 0]
+    assert augment(pixels, NETWORKS["maxvit-t"])[:, 0, 150, 0].float().mean() == pytest.approx(0.8, abs=0.04)
+    changed = augment(pixels, NETWORKS["midface-cnn"])[:, 2, :, 0]
     assert changed[:, 150].mean() == pytest.approx(0.5, abs=0.05)
     assert [changed.sum(1).min(), changed.sum(1).max()] == pytest.approx([72, 88], abs=0.5)
 
@@ -106,7 +106,7 @@ def test_a_whole_photo_is_cut_to_its_centre_and_a_crop_is_padded():
 def small_run(hardware):
     pixels = np.random.default_rng(0).integers(0, 255, (30, 16, 16, 3), np.uint8)
     network = networks.build("alexnet", 3, 0, from_scratch=True)
-    recipe = replace(TRAINABLE["alexnet"], epochs=3)
+    recipe = replace(NETWORKS["alexnet"], epochs=3)
     return Training(network, recipe, pixels, np.arange(30) % 3, np.arange(25), np.arange(25, 30), 0, hardware)
 
 
@@ -121,7 +121,7 @@ def test_a_resumed_run_is_the_same_run(small_network, dtype):
     second.restore(first.dump())
     assert list(second.run()) == list(range(7, 13))
     assert second.curves == whole.curves
-    assert np.array_equal(second.predict(np.arange(30)), whole.predict(np.arange(30)))
+    assert np.array_equal(second.predict(second.pixels, np.arange(30)), whole.predict(whole.pixels, np.arange(30)))
     assert seen == {dtype}
 
 
@@ -139,7 +139,7 @@ def test_the_mid_face_cnn_learns_drawn_faces_that_it_has_not_seen():
         face = draw_face(0, "male", rng, rng)
         pictures[n] = jpeg(face.crop((90, 105, 230, 190)))
         darker.append(face.getpixel((160, 150))[0] < 180)
-    recipe = replace(TRAINABLE["midface-cnn"], epochs=5, batch=16)
+    recipe = replace(NETWORKS["midface-cnn"], epochs=5, batch=16)
     pixels, _ = photos.load(list(pictures), pictures.get, recipe.size, "mid-face")
     labels, test = np.array(darker, int), np.arange(48, 72)
     run = Training(
@@ -147,7 +147,7 @@ def test_the_mid_face_cnn_learns_drawn_faces_that_it_has_not_seen():
     )
     list(run.run())
     assert 0.3 < labels[test].mean() < 0.7
-    assert (run.predict(test).argmax(1) == labels[test]).mean() >= 0.85
+    assert (run.predict(run.pixels, test).argmax(1) == labels[test]).mean() >= 0.85
 
 
 def test_the_partial_crops_follow_the_eyes(landmarks):
