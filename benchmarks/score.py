@@ -49,6 +49,7 @@ from inference.backbones.vgg_net import MEAN, STD
 from inference.extraction import Extractor
 from inference.hardware import detect
 from inference.recipes import Backbone
+from inference.registry import CLIP, VGG_NET
 from studies.design.bins import Bins
 from studies.design.folds import assign_folds
 from studies.design.pairs import build_pairs
@@ -82,7 +83,7 @@ def plain_network() -> torch.nn.Module:
     with torch.device("meta"):
         vgg = torchvision.models.vgg16()
     vgg.classifier = vgg.classifier[:2]
-    stored = safetensors.torch.load_file(weights.download(*weights.VGG_NET))
+    stored = safetensors.torch.load_file(weights.download(*VGG_NET))
     state = {name: tensor for name, tensor in stored.items() if name.startswith("features")}
     state["classifier.0.weight"] = stored["pre_logits.fc1.weight"].flatten(1)
     state["classifier.0.bias"] = stored["pre_logits.fc1.bias"]
@@ -262,7 +263,7 @@ def main() -> None:
     photos, large = (208, 32) if arguments.quick else (PAPER_PHOTOS, 128)
 
     call_command("migrate", verbosity=0)
-    for source in (weights.CLIP, weights.VGG_NET):
+    for source in (CLIP, VGG_NET):
         weights.sha256(weights.download(*source))  # Both sides then read weights from the page cache.
     for module in ("inference.backbones.clip", "studies.scoring.predictions", "pairlab.celery"):
         import_module(module)

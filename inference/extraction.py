@@ -42,7 +42,9 @@ class Extractor:
             "versions": ", ".join(f"{name} {version(name)}" for name in libraries),
         }
 
-    def extract(self, names: Sequence[str], read: Callable[[str], bytes], crop: str = "whole", inverted: bool = False) -> Features:
+    def extract(
+        self, names: Sequence[str], read: Callable[[str], bytes], crop: str = "whole", inverted: bool = False
+    ) -> Features:
         """Features by name, for each photo that can be decoded. `read` is called from several threads."""
         while True:
             try:

@@ -4,6 +4,7 @@ No scale is calibrated on photos. Each is known beforehand or taken from the pho
 dataset and does not depend on other photos.
 """
 
+# ruff: noqa: E402
 import sys
 from collections.abc import Callable
 from math import ceil

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -39,6 +39,7 @@ class LocalModel:
         keep_freed_memory()
         self.hardware = prefer_range(detect(precision))
         folder = hub.snapshot(name, revision)
+        self.revision = folder.name
         self.processor, self.model = _load(name, str(folder), self.hardware.dtype)
         with memory_errors():
             self.model.to(self.hardware.device).eval()
@@ -53,7 +54,6 @@ class LocalModel:
             self.processor.image_processor.do_image_splitting = False
             decoding += ", image splitting off"
         self.provenance = {
-            "revision": folder.name,
             "decoding": decoding,
             "precision": self.hardware.precision,
             "device": self.hardware.name,
@@ -62,7 +62,7 @@ class LocalModel:
 
     def answer(
         self, prompt: str, trials: Sequence[Trial], read: Callable[[str], bytes]
-    ) -> Iterator[list[tuple[Trial, Reply]]]:
+    ) -> Generator[list[tuple[Trial, Reply]], None, None]:
         """Replies, a batch at a time."""
         chat = messages(prompt, {"type": "image"}, {"type": "image"})
         text = self.processor.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
@@ -140,7 +140,7 @@ class LocalModel:
         ended = torch.isin(tokens, endings).any(1).tolist()
         texts = self.tokenizer.batch_decode(tokens, skip_special_tokens=True)
         return [
-            Reply(read_reply(text, cut_short=not whole), text.strip(), margin)
+            Reply(read_reply(text, cut_short=not whole), text.strip(), margin, self.revision)
             for text, whole, margin in zip(texts, ended, (first - second).tolist(), strict=True)
         ]
 

@@ -36,7 +36,7 @@ class Reply:
     choice: Choice
     text: str
     margin: float | None = None  # The log-odds of "A" over "B" as the first word, where they can be seen.
-    model: str = ""  # What a server says that it ran.
+    model: str = ""  # Its commit, or what a server says that it ran.
 
 
 def messages(prompt: str, left: dict[str, Any], right: dict[str, Any]) -> list[dict[str, Any]]:

@@ -74,10 +74,8 @@ def _in_int8(stages: list[list[Layer]]) -> Callable[[Tensor], Tensor]:
     x = photo = ops.parameter([1, 3, FRAME.side, FRAME.side], np.float32)
     for stage in stages:
         for weight, bias in stage:
-            if x is photo:  # Its values are signed, and the work is slight.
-                x = ops.convolution(x, weight.numpy(), *int8.SAME_SIZE)
-            else:
-                x = int8.convolution(x, weight)
+            # The photo's values are signed, and the first layer's work is slight.
+            x = ops.convolution(x, weight.numpy(), *int8.SAME_SIZE) if x is photo else int8.convolution(x, weight)
             x = ops.relu(x + bias[None, :, None, None].numpy())
         x = ops.max_pool(x, [2, 2], [1, 1], [0, 0], [0, 0], [2, 2]).output(0)
     return int8.runner(photo, x)

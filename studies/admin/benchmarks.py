@@ -23,7 +23,7 @@ from studies.scoring import contestants
 
 class BenchmarkForm(TrainingFields):
     column = forms.ChoiceField(label="Column to classify")
-    recipe = forms.ChoiceField(label="Network", choices=contestants.NETWORKS)
+    recipe = forms.ChoiceField(label="Network", choices=contestants.choices(trained_only=True))
     crop = forms.ChoiceField(
         label="It sees", required=False, choices=[("", "What its paper used"), *Study.Crop.choices]
     )

@@ -11,6 +11,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import path
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 
@@ -44,7 +45,7 @@ class TrainingFields(forms.Form):
 
 
 class ModelForm(TrainingFields):
-    recipe = forms.ChoiceField(label="Model", choices=contestants.RECIPES)
+    recipe = forms.ChoiceField(label="Model", choices=contestants.choices())
     name = forms.CharField(required=False, max_length=100, help_text="What the report calls it.")
     crop = forms.ChoiceField(
         label="It sees",
@@ -122,3 +123,11 @@ def _score(study: Study) -> HttpResponseBase:
     if study.state != Study.State.DRAFT:
         queue.start(Job.Kind.SCORE, study, restart=True)
     return redirect("admin:models", study.pk)
+
+
+urls = [
+    path("studies/<int:pk>/models/", index, name="models"),
+    path("studies/<int:pk>/models/score/", score, name="score"),
+    path("studies/<int:pk>/models/<int:model_id>/", change, name="model"),
+    path("studies/<int:pk>/models/<int:model_id>/fitted.npz", fitted, name="fitted"),
+]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from studies.config.schema import OneOrMore, Table, one_of
-from studies.models import Study
+from studies.models import Contestant, Study
 
 MAX_EPOCHS = 10_000
 Crop = Annotated[str, one_of(Study.Crop.values)]
@@ -34,20 +34,27 @@ class RecipeEntry(Table):
 # Which keys go together, by the key that says what sort of model it is.
 KEYS = {
     "predictions": {"name", "primary", "predictions", "model", "crop"},
+    "answers": {"name", "primary", "answers", "model"},
     "fitted": {"name", "primary", "fitted", "weights", "precision"},
-    "recipe": {"primary", *RecipeEntry.model_fields},
+    "recipe": {"primary", "fit_on", *RecipeEntry.model_fields},
 }
 
 
 class ContestantEntry(RecipeEntry):
     primary: bool = False
     predictions: str = ""
+    answers: str = ""
     model: str = ""
     fitted: str = ""
+    fit_on: Annotated[str, one_of(Contestant.FitOn.values)] = "each"
 
     @property
     def sort(self) -> str:
         return next((key for key in KEYS if key in self.model_fields_set), "recipe")
+
+    @property
+    def result_file(self) -> str:
+        return self.predictions or self.answers or self.fitted
 
     @property
     def names_files(self) -> bool:

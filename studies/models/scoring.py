@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import PurePath
 
@@ -8,6 +9,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from studies.models.datasets import Dataset, Photo
+from studies.models.endpoints import Endpoint, SharingConsent  # noqa: F401
 from studies.models.leased import Leased
 from studies.models.moves import Moving
 from studies.models.pairs import Pair
@@ -41,10 +43,18 @@ class Contestant(Moving, Entrant):
         DONE = "done", "Scored"
         FAILED = "failed"
         CANCELLED = "cancelled"
+        WAITING = "waiting", "Waiting to be confirmed"
+
+    class FitOn(models.TextChoices):
+        EACH = "each", "Each condition's own pictures"
+        FIRST = "first", "The first condition's pictures"
+
+    PREDICTIONS_TABLE, ANSWERS_TABLE = "csv", "answers"  # in place of a recipe
 
     REACHED_FROM = {
         State.UNSCORED: list(State),  # The study's pairs were dropped.
         State.SCORING: list(State),  # The design, or a label that it learned from, may have changed.
+        State.WAITING: list(State),  # It has trials to send to an endpoint, and may not yet.
         State.DONE: [State.SCORING],
         State.FAILED: [State.SCORING],
         State.CANCELLED: [State.SCORING],
@@ -52,6 +62,7 @@ class Contestant(Moving, Entrant):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="contestants")
     csv_model = models.TextField(blank=True, help_text="Which model to take from a file that has several.")
+    fit_on = models.CharField(max_length=5, choices=FitOn, default=FitOn.EACH)
     primary = models.BooleanField(default=False)
     exploratory = models.BooleanField(default=False, editable=False)
 
@@ -60,6 +71,9 @@ class Contestant(Moving, Entrant):
     notes = models.JSONField(default=list, editable=False, help_text="Sentences that name photos.")
     scored_for = models.CharField(max_length=64, blank=True, editable=False, help_text="The design's hash.")
     provenance = models.JSONField(default=dict, editable=False)
+    prompt = models.TextField(blank=True, editable=False, help_text="What it is asked after the two pictures.")
+    requests_left = models.PositiveIntegerField(default=0, editable=False, help_text="Of those that were confirmed.")
+    requests_sent = models.PositiveIntegerField(default=0, editable=False)
 
     class Meta:
         ordering = ["pk"]
@@ -69,8 +83,35 @@ class Contestant(Moving, Entrant):
         ]
 
     @property
-    def seen_crop(self) -> str:
-        return self.crop or self.study.crop
+    def is_brought(self) -> bool:
+        return self.recipe in (self.PREDICTIONS_TABLE, self.ANSWERS_TABLE)
+
+    @property
+    def at_endpoint(self) -> bool:
+        return self.recipe.startswith("api:")
+
+    @property
+    def is_asked(self) -> bool:
+        """Whether Pairlab puts pairs to it, and so can put new ones."""
+        return self.at_endpoint or self.recipe.startswith("vlm:")
+
+    @property
+    def asked_name(self) -> str:
+        return self.recipe.partition(":")[2]
+
+    @property
+    def answers_pairs(self) -> bool:
+        """Whether it has answers rather than predictions."""
+        return self.is_asked or self.recipe == self.ANSWERS_TABLE
+
+    @property
+    def pictures(self) -> list[str]:
+        """What it sees in each condition: what people see, unless it has a crop of its own."""
+        return [replace(each, crop=self.crop or each.crop).picture for each in self.study.all_conditions]
+
+    @property
+    def fitted_pictures(self) -> list[str]:
+        return list(dict.fromkeys(self.pictures if self.fit_on == self.FitOn.EACH else self.pictures[:1]))
 
 
 class ModelFile(models.Model):
@@ -79,6 +120,7 @@ class ModelFile(models.Model):
     class Role(models.TextChoices):
         WEIGHTS = "weights"
         PREDICTIONS = "predictions"
+        ANSWERS = "answers"
         FITTED = "fitted"
 
     contestant = models.ForeignKey(Contestant, models.CASCADE, null=True, related_name="files")
@@ -138,6 +180,9 @@ class ModelAnswer(models.Model):
     condition = models.PositiveSmallIntegerField(default=0, help_text="Its place among the study's conditions.")
     a_on_left = models.BooleanField()
     choice = models.CharField(max_length=10, choices=Choice)
+    reply = models.TextField(blank=True, help_text="Its first words. They may describe the people pictured.")
+    margin = models.FloatField(null=True, help_text="The log-odds of left over right, where they can be seen.")
+    revision = models.CharField(max_length=200, blank=True, help_text="Of the model that gave it.")
 
     class Meta:
         constraints = [
@@ -156,16 +201,17 @@ class Chunk(Leased):
         FEATURES = "features"
         TRAIN = "train"  # one fold of a contestant's
         FIT = "fit"
+        ANSWER = "answer"  # all of a contestant's trials
         CLASSIFY = "classify"
 
-    LONG = [Kind.TRAIN, Kind.CLASSIFY]
+    LONG = [Kind.TRAIN, Kind.ANSWER, Kind.CLASSIFY]
     LEASE = timedelta(seconds=40)
     MAX_DEATHS = 10
     MAX_FAILURES = 3
 
     kind = models.CharField(max_length=10, choices=Kind)
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="chunks")
-    crop = models.CharField(max_length=20)
+    crop = models.CharField(max_length=60, help_text="A picture's name: its crop, and any effects.")
     contestant = models.ForeignKey(Contestant, models.CASCADE, null=True, related_name="chunks")
     classifier = models.ForeignKey("Classifier", models.CASCADE, null=True, related_name="chunks")
     fold = models.PositiveSmallIntegerField(default=0)
@@ -173,7 +219,7 @@ class Chunk(Leased):
     backbone = models.PositiveSmallIntegerField(default=0, help_text="Its place in the recipe.")
     digests = models.JSONField(default=list)
     size = models.PositiveBigIntegerField(default=0)
-    done = models.PositiveBigIntegerField(default=0, help_text="Of its size, while it trains.")
+    done = models.PositiveBigIntegerField(default=0, help_text="Of its size, while it trains or answers.")
     result = models.JSONField(default=dict, help_text="A fold's predictions, until all the folds have theirs.")
 
     class Meta:
@@ -184,12 +230,12 @@ class Chunk(Leased):
 
 
 class FaceCount(models.Model):
-    """Says that a photo's crop is in the store, and how many faces it was chosen from."""
+    """Says that a photo's picture is in the store, and how many faces it was chosen from."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="face_counts", db_index=False)
-    crop = models.CharField(max_length=20)
+    crop = models.CharField(max_length=60, help_text="A picture's name: its crop, and any effects.")
     digest = models.CharField(max_length=64)
-    faces = models.PositiveSmallIntegerField(null=True, help_text="Empty for a photo that cannot be decoded.")
+    faces = models.PositiveSmallIntegerField(null=True, help_text="Empty if it cannot be decoded, or is not cropped.")
     share = models.FloatField(null=True, help_text="Of the photo's area, taken by the largest face's box.")
 
     class Meta:

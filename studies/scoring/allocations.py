@@ -38,5 +38,5 @@ def is_learned_from(rows: pd.DataFrame, photo_id: int) -> bool:
 
 def fingerprint(study: Study, rows: pd.DataFrame) -> str:
     """Changes whenever the study's predictions or their provenance would."""
-    settings = repr((study.crop, study.seed, study.split)).encode()
+    settings = repr((" ".join(each.picture for each in study.all_conditions), study.seed, study.split)).encode()
     return hashlib.sha256(settings + rows.to_csv().encode()).hexdigest()

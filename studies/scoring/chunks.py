@@ -12,6 +12,7 @@ from studies.jobs.waking import send_after_commit
 from studies.models import Chunk, Contestant
 
 PHOTOS_PER_CHUNK = 256
+SEE_EVERY_CONDITION = [Chunk.Kind.TRAIN, Chunk.Kind.FIT, Chunk.Kind.ANSWER]
 
 
 def add(digests: Sequence[str], **fields: Any) -> None:
@@ -33,6 +34,7 @@ def due() -> QuerySet[Chunk]:
     features = unfinished.filter(kind=Chunk.Kind.FEATURES, classifier=OuterRef("classifier"))
     return unfinished.filter(
         Q(kind=Chunk.Kind.CROP) | ~Exists(crops),
+        ~Q(kind__in=SEE_EVERY_CONDITION) | ~Exists(cropping.filter(dataset=OuterRef("dataset"))),
         ~Q(kind=Chunk.Kind.FIT) | ~Exists(pieces),
         ~Q(kind=Chunk.Kind.CLASSIFY) | ~Exists(cropping) & ~Exists(features),  # It may span datasets and crops.
         free_at__lte=timezone.now(),
@@ -69,8 +71,9 @@ def fail(chunk: Chunk, error: str) -> None:
     if chunk.kind == Chunk.Kind.CROP:
         whose = Q(dataset=chunk.dataset_id, crop=chunk.crop)
     stopped = Chunk.objects.filter(whose, state=Chunk.State.OPEN)
-    contestants = Contestant.objects.filter(Q(pk=chunk.contestant_id) | Q(pk__in=stopped.values("contestant")))
-    contestants.move(Contestant.State.FAILED, error=error)
+    contestants = {chunk.contestant_id, *stopped.values_list("contestant", flat=True)} - {None}
+    Contestant.objects.filter(pk__in=contestants).move(Contestant.State.FAILED, error=error)
+    stopped |= Chunk.objects.filter(contestant__in=contestants, state=Chunk.State.OPEN)
     stopped.update(state=Chunk.State.FAILED, error=error)
 
 

@@ -1,17 +1,22 @@
-"""Cropped stimuli, made once for a dataset and shown to people and models alike."""
+"""Pictures that are cropped or altered, made once for a dataset and shown to people and models alike."""
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from inference.errors import UnreadablePhoto
+from inference.pictures import Effects, decode
 from studies.datasets.importing import delete_folder
+from studies.design.conditions import Picture
 from studies.errors import Refusal
 from studies.models import Chunk, Dataset, FaceCount, Study, picture_name
 from studies.scoring import chunks, files
@@ -70,11 +75,40 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
     return CropStatus(done, total, done >= total, failed.error if failed else "", no_face, several)
 
 
-def wait(dataset: Dataset, crop: str) -> None:
-    """Ask for the crops, and wait while they are being made."""
-    request(dataset, crop)
+def shown_in(study: Study) -> list[str]:
+    return list(dict.fromkeys(condition.picture for condition in study.all_conditions))
+
+
+def request_all(study: Study) -> None:
+    """Have every condition's pictures made."""
+    for picture in shown_in(study):
+        request(study.dataset, picture)
+
+
+def status_of_all(study: Study) -> CropStatus:
+    return _status_of(study.dataset, shown_in(study))
+
+
+def _status_of(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
+    """In photos, however many pictures there are of each."""
+    parts = [status(dataset, picture) for picture in dict.fromkeys(pictures) if picture != Study.Crop.WHOLE]
+    if not parts:
+        return CropStatus()
+    return CropStatus(
+        done=sum(min(part.done, part.total) for part in parts) // len(parts),
+        total=parts[0].total,
+        finished=all(part.finished for part in parts),
+        error=next((part.error for part in parts if part.error), ""),
+        no_face=sorted({item for part in parts for item in part.no_face}),
+        several=sorted({item for part in parts for item in part.several}),
+    )
+
+
+def wait_for_all(study: Study) -> None:
+    """Ask for every condition's pictures, and wait while they are being made."""
+    request_all(study)
     done, moved_at = -1, time.monotonic()
-    while not (cropping := status(dataset, crop)).finished:
+    while not (cropping := status_of_all(study)).finished:
         if cropping.error:
             raise Refusal(cropping.error)
         if cropping.done != done:
@@ -84,10 +118,40 @@ def wait(dataset: Dataset, crop: str) -> None:
         time.sleep(1)
 
 
-def dropped(dataset: Dataset, crop: str) -> set[str]:
-    """The digests of the photos that a crop has no picture of."""
-    faceless = dataset.face_counts.filter(crop=crop, crop__in=PARTIAL).exclude(faces__gt=0)
-    return set(faceless.values_list("digest", flat=True))
+def wait(dataset: Dataset, crop: str) -> None:
+    wait_for_all(Study(dataset=dataset, crop=crop))
+
+
+def require(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
+    if not (cropping := _status_of(dataset, pictures)).finished:
+        raise Refusal(cropping.error or "Its pictures were not all made. Score it again.")
+    return cropping
+
+
+def seen(pictures: list[str]) -> dict[str, Any]:
+    """For a model's provenance, from its picture in each condition."""
+    return {"crop": Picture.named(pictures[0]).crop, "pictures": pictures}
+
+
+def hides_part(study: Study) -> bool:
+    """Whether its pairs must wait for its pictures, since a photo with no face found would have none."""
+    return any(condition.crop in PARTIAL for condition in study.all_conditions)
+
+
+def dropped(dataset: Dataset, picture: str) -> set[str]:
+    """The digests of the photos that have no such picture."""
+    if Picture.named(picture).crop not in PARTIAL:
+        return set()
+    return set(dataset.face_counts.filter(crop=picture).exclude(faces__gt=0).values_list("digest", flat=True))
+
+
+def dropped_in(study: Study) -> set[str]:
+    """Those that lack a picture in any condition."""
+    return {digest for picture in shown_in(study) for digest in dropped(study.dataset, picture)}
+
+
+def usable(dataset: Dataset, picture: str, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~rows["digest"].isin(dropped(dataset, picture))]
 
 
 def dropped_by_group(dataset: Dataset, crop: str, column: str) -> str:
@@ -113,17 +177,22 @@ def run_chunk(chunk: Chunk) -> None:
 
 
 def _crop_photos(chunk: Chunk) -> None:
-    from inference.crops import crop  # Only workers have dlib.
-
+    wanted = Picture.named(chunk.crop)
+    effects = Effects(wanted.inverted, wanted.blur, wanted.grey)
     counts = []
     for digest in chunk.digests:
         whole = files.read(picture_name(chunk.dataset_id, digest))
         count = FaceCount(dataset_id=chunk.dataset_id, crop=chunk.crop, digest=digest)
         try:
-            cropped = crop(whole, chunk.crop)
-            picture, count.faces, count.share = cropped.jpeg, cropped.faces, cropped.share
+            if wanted.crop == Study.Crop.WHOLE:
+                picture = effects.as_jpeg(decode(whole))
+            else:
+                from inference.crops import crop  # Only workers have dlib, and only crops need it.
+
+                cropped = crop(whole, wanted.crop, effects)
+                picture, count.faces, count.share = cropped.jpeg, cropped.faces, cropped.share
         except UnreadablePhoto:
-            picture = b"" if chunk.crop in PARTIAL else whole  # Each model then lists it as unreadable.
+            picture = b"" if wanted.crop in PARTIAL else whole  # Each model then lists it as unreadable.
         default_storage.save(picture_name(chunk.dataset_id, digest, chunk.crop), ContentFile(picture))
         counts.append(count)
     with transaction.atomic():

@@ -14,10 +14,11 @@ from django.db.models import QuerySet
 from numpy.typing import NDArray
 
 from inference import recipes
-from inference.trainable import TRAINABLE
+from inference.registry import trainable
+from studies.design.conditions import Picture
 from studies.errors import Refusal
-from studies.models import Chunk, Dataset, Entrant, Feature, FeatureSource, ModelFile, Photo, picture_name
-from studies.scoring import brought, chunks, files
+from studies.models import Chunk, Contestant, Dataset, Entrant, Feature, FeatureSource, ModelFile, Photo, picture_name
+from studies.scoring import chunks, files
 
 if TYPE_CHECKING:
     from inference.extraction import Extractor
@@ -35,8 +36,7 @@ class Part:
     weights: ModelFile | None = field(compare=False)
 
     def key(self, crop: str) -> str:
-        revision = recipes.FAMILIES[self.backbone.family].revision
-        identity = (self.backbone.name, revision, self.weights_digest, self.precision, crop)
+        identity = (self.backbone.name, self.backbone.entry.revision, self.weights_digest, self.precision, crop)
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
     def cached(self, datasets: Sequence[Dataset], crop: str) -> QuerySet[Feature]:
@@ -71,13 +71,17 @@ def distinct(names: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(names))
 
 
-def parts_of(model: Entrant) -> list[Part]:
-    if model.recipe == brought.RECIPE or model.recipe in TRAINABLE:
+def backbones_of(model: Entrant) -> list[recipes.Backbone]:
+    if trainable(model.recipe) or (isinstance(model, Contestant) and (model.is_brought or model.is_asked)):
         return []
+    return recipes.parse(model.recipe)
+
+
+def parts_of(model: Entrant) -> list[Part]:
     supplied = iter(model.files.filter(role=ModelFile.Role.WEIGHTS))
     parts = []
-    for backbone in recipes.parse(model.recipe):
-        weights = next(supplied) if backbone.needs_weights else None
+    for backbone in backbones_of(model):
+        weights = next(supplied) if backbone.entry.needs_weights else None
         parts.append(Part(backbone, model.precision, weights.digest if weights else "", weights))
     return parts
 
@@ -106,9 +110,12 @@ def run_chunk(chunk: Chunk) -> None:
     cached = set(Feature.objects.filter(key=key, digest__in=chunk.digests).values_list("digest", flat=True))
     rows = []
     if wanted := [digest for digest in chunk.digests if digest not in cached]:
-        extractor = extractor_for(part)
+        extractor, picture = extractor_for(part), Picture.named(chunk.crop)
         vectors = extractor.extract(
-            wanted, lambda digest: files.read(picture_name(chunk.dataset_id, digest, chunk.crop)), chunk.crop
+            wanted,
+            lambda digest: files.read(picture_name(chunk.dataset_id, digest, chunk.crop)),
+            picture.crop,
+            picture.inverted,
         )
         source, _ = FeatureSource.objects.get_or_create(**extractor.provenance)
         rows = [

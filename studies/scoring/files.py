@@ -13,7 +13,7 @@ from django.core.files.storage import default_storage
 from studies.errors import Refusal
 from studies.models import ModelFile
 
-MAX_BYTES = {"weights": 4 * 2**30, "predictions": 250 * 2**20, "fitted": 64 * 2**20}
+MAX_BYTES = {"weights": 4 * 2**30, "predictions": 250 * 2**20, "answers": 250 * 2**20, "fitted": 64 * 2**20}
 
 
 def describe(role: str, name: str, folder: Path) -> ModelFile:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inference.trainable import TRAINABLE
+from inference.registry import trainable
 from inference.training import networks, photos
 from inference.training.loop import Training, hardware_for
+from studies.design.conditions import Picture
 from studies.jobs import leases
 from studies.models import Chunk, Entrant, picture_name
 from studies.scoring import checkpoints, chunks, contestants, files
@@ -28,12 +29,14 @@ def train(
 
     `rows` has dataset, digest, target and part. Those that can be decoded come back, in the run's order.
     """
-    recipe = replace(TRAINABLE[model.recipe], epochs=contestants.epochs_of(model))
+    entry = trainable(model.recipe)
+    assert entry
+    recipe = replace(entry, epochs=contestants.epochs_of(model))
     file = model.files.first()
     with files.local_copy(file) if file else nullcontext() as path:
         network = networks.build(model.recipe, outputs, seed, path, model.from_scratch)
     names = [picture_name(*photo, chunk.crop) for photo in zip(rows["dataset"], rows["digest"], strict=True)]
-    pixels, readable = photos.load(names, files.read, recipe.size, chunk.crop)
+    pixels, readable = photos.load(names, files.read, recipe.size, Picture.named(chunk.crop).crop)
     rows = rows[readable]
     parts = [np.flatnonzero(rows["part"] == part) for part in ("training", "validation")]
     targets, hardware = rows["target"].to_numpy(), hardware_for(model.precision)

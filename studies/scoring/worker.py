@@ -15,6 +15,7 @@ STEPS = {
     "features": "studies.scoring.features",
     "train": "studies.scoring.folds",
     "fit": "studies.scoring.predictions",
+    "answer": "studies.scoring.answering",
     "classify": "studies.classifiers.classifying",
 }
 

@@ -18,7 +18,9 @@ def jpeg(image, **options):
 def write_onnx(path, seed=0, shape=("n", 3, 16, 16), scales_itself=False):
     """A one-layer embedding network. Returns its matrix."""
     matrix = np.random.default_rng(seed).normal(size=(np.prod(shape[1:]), 24)).astype(np.float32)
-    constants = {"matrix": matrix, "mean": np.float32(127.5), "scale": np.float32(1 / 127.5)}
+    constants = {"matrix": matrix}
+    if scales_itself:
+        constants |= {"mean": np.float32(127.5), "scale": np.float32(1 / 127.5)}
     scaling = [helper.make_node("Sub", ["in", "mean"], ["less"]), helper.make_node("Mul", ["less", "scale"], ["x"])]
     nodes = [
         *(scaling if scales_itself else []),

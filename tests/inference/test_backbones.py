@@ -16,6 +16,7 @@ from inference.extraction import Extractor
 from inference.hardware import Hardware
 from inference.pictures import GREY, Frame
 from inference.recipes import Backbone, parse
+from inference.registry import CLIP, VGG_NET
 from tests.inference.conftest import jpeg, write_onnx
 
 
@@ -83,7 +84,7 @@ def test_vgg_face_matches_a_plain_forward_pass(vgg_face, two_faces):
 def test_vgg_net_matches_timms_fc6_whatever_the_batch(faces, two_faces):
     with torch.device("meta"):
         plain = timm.create_model("vgg16.tv_in1k")
-    plain.load_state_dict(timm.models.load_state_dict(weights.download(*weights.VGG_NET)), assign=True)
+    plain.load_state_dict(timm.models.load_state_dict(weights.download(*VGG_NET)), assign=True)
     expected = plain.pre_logits.fc1(plain.features(plain_input(two_faces, vgg.FRAME, plain))).relu().flatten(1)
 
     extractor = in_small_batches(Backbone("vgg-net"))
@@ -95,7 +96,7 @@ def test_vgg_net_matches_timms_fc6_whatever_the_batch(faces, two_faces):
 
 @torch.no_grad()
 def test_the_default_matches_timms_clip(two_faces):
-    source = {"file": str(weights.download(*weights.CLIP))}
+    source = {"file": str(weights.download(*CLIP))}
     name = "vit_base_patch32_clip_quickgelu_224.openai"
     plain = timm.create_model(name, pretrained=True, num_classes=0, pretrained_cfg_overlay=source).eval()
     plain.blocks = plain.blocks[:-1]

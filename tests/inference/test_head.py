@@ -21,7 +21,8 @@ def made_up(seed, rows=60, width=10):
 def test_the_solver_finds_libsvms_solution(seed, rows, width):
     x, y, _ = made_up(seed, rows, width)
     x, y = (x - x.mean(0)) / np.float32(width**0.5), (y - y.mean()) / y.std()
-    weights, intercepts = svr.solve(x, y, COSTS)
+    weights, intercepts, converged = svr.solve(x, y, COSTS)
+    assert converged
 
     for cost, w, b in zip(COSTS, weights.T, intercepts, strict=True):
         exact = SVR(kernel="linear", C=cost, epsilon=svr.EPSILON, tol=1e-4).fit(x, y)
@@ -37,10 +38,10 @@ def test_the_solver_finds_libsvms_solution(seed, rows, width):
 def test_a_test_row_affects_no_other_prediction_and_its_label_none(seed):
     features, values, people = made_up(seed)
     folds = np.where(people < 8, 0, -1)
-    before = cross_fit(Examples(features, values, people, [10]), folds, seed).predictions
+    before = cross_fit(Examples(features, values, people, [10]), folds, seed).predict(features, folds)
 
     values[folds == 0], features[0] = 1000, 50
-    after = cross_fit(Examples(features, values, people, [10]), folds, seed).predictions
+    after = cross_fit(Examples(features, values, people, [10]), folds, seed).predict(features, folds)
     assert np.array_equal(before[1:16], after[1:16])
     assert np.isnan(after[16:]).all()
 
@@ -63,16 +64,20 @@ def test_tuning_is_not_fooled_by_features_that_only_tell_people_apart():
 def test_joined_backbones_count_alike_whatever_their_units():
     features, values, people = made_up(0)
     rescaled = features * np.repeat([1, 1000], 5).astype(np.float32) + 7
-    plain, other = (cross_fit(Examples(x, values, people, [5, 5]), people % 5, 0) for x in (features, rescaled))
-    assert other.predictions == pytest.approx(plain.predictions, abs=0.01)
-    assert np.corrcoef(plain.predictions, values)[0, 1] > 0.9
+    plain, other = (
+        cross_fit(Examples(x, values, people, [5, 5]), people % 5, 0).predict(x, people % 5)
+        for x in (features, rescaled)
+    )
+    assert other == pytest.approx(plain, abs=0.01)
+    assert np.corrcoef(plain, values)[0, 1] > 0.9
 
 
 @pytest.mark.parametrize("constant", ["features", "values"])
 def test_constant_input_gives_a_constant_prediction(constant):
     features, values, people = made_up(0)
     {"features": features, "values": values}[constant][:] = 30
-    predictions = cross_fit(Examples(features, values, people, [10]), np.where(people < 5, 0, -1), 0).predictions
+    folds = np.where(people < 5, 0, -1)
+    predictions = cross_fit(Examples(features, values, people, [10]), folds, 0).predict(features, folds)
     assert np.ptp(predictions[:10]) == 0
     assert predictions[0] == pytest.approx(30, abs=2)
 

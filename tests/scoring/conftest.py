@@ -18,7 +18,7 @@ from tests.inference.conftest import landmarks, write_onnx  # noqa: F401
 
 def store_dataset(table, pictures, trait="bmi"):
     """A dataset with a row for each of `table`'s (item, person, value, split), and these bytes as photos."""
-    dataset = Dataset.objects.create(name="Faces", trait=trait)
+    dataset = Dataset.objects.create(name="Faces", trait=trait, has_people=True)
     photos = []
     for row, data in zip(table.to_dict("records"), pictures, strict=True):
         digest = hashlib.sha256(data).hexdigest()

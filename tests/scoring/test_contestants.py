@@ -27,10 +27,10 @@ def write_predictions(path, study, lines=""):
         ({"recipe": "vgg"}, "no recipe “vgg”"),
         ({"recipe": "default+"}, "no recipe “”"),
         ({"recipe": "timm:local-dir:models"}, "no recipe"),
-        ({"recipe": "csv"}, "no recipe “csv”"),
+        ({"recipe": "csv"}, "“csv” is not a recipe"),
         ({"recipe": 3}, "should be text"),
-        ({"recipe": "vgg-face"}, "takes 1 `weights` file, not 0"),
-        ({"weights": "net.onnx"}, "takes 0 `weights` files, not 1"),
+        ({"recipe": "vgg-face"}, "takes 1 weights file, not 0"),
+        ({"weights": "net.onnx"}, "takes 0 weights files, not 1"),
         ({"recipe": "onnx", "weights": "absent.onnx"}, "no weights file “absent.onnx”"),
         ({"recepie": "default"}, "no setting “recepie”. Did you mean “recipe”"),
         ({"crop": "torso"}, "not “torso”"),
@@ -94,7 +94,7 @@ def test_brought_predictions_compete_as_they_are(study, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("item,prediction,model\n000.jpg,1,a\n000.jpg,2,b\n", r"set `model`.*“a”, “b”"),
+        ("item,prediction,model\n000.jpg,1,a\n000.jpg,2,b\n", r"say which model.*“a”, “b”"),
         ("item,prediction\n000.jpg,1\n000.jpg,2\n", "row 3: .* already has another prediction for “000.jpg”"),
         ("item,prediction\n000.jpg,heavy\n", "row 2: the prediction “heavy”"),
         ("item,prediction\nx,1\n", "for any item of the dataset"),

@@ -31,7 +31,7 @@ def small_network(monkeypatch):
 
     recipe = replace(NETWORKS["alexnet"], size=(16, 16), optimiser="Adam", rate=0.03, batch=8, epochs=8, stretch=0.1)
     monkeypatch.setitem(NETWORKS, "alexnet", recipe)
-    monkeypatch.setitem(networks.ARCHITECTURES, "alexnet", small)
+    monkeypatch.setattr(networks, "alexnet", small)
     return {"recipe": "alexnet", "from_scratch": True}
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from itertools import islice
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ CPU = Hardware(torch.device("cpu"))
 )  # fmt: skip
 def test_each_network_has_its_size_and_stays_on_its_device(recipe, millions):
     with torch.device("meta"):
-        network = networks.Network(networks.ARCHITECTURES[recipe](), 6, "")
+        network = networks.Network(resolve_name(NETWORKS[recipe].builder)(), 6, "")
         pixels = torch.empty(2, 3, *NETWORKS[recipe].size[::-1], dtype=torch.uint8)
     assert network.body(pixels.float()).shape == (2, network.head.in_features)
     assert round(sum(weights.numel() for weights in network.parameters()) / 1e6, 2) == millions
@@ -39,7 +40,7 @@ def test_each_network_has_its_size_and_stays_on_its_device(recipe, millions):
 
 def test_oxfords_layers_are_found_by_their_published_names():
     with torch.device("meta"):
-        vgg, resnet = (networks.ARCHITECTURES[name]() for name in ("vgg-face-tuned", "vggface2-resnet50"))
+        vgg, resnet = networks.vgg_face_tuned(), networks.vggface2()
     assert [vgg.name_in_file(name) for name in ("features.28.bias", "classifier.3.weight")] == [
         "conv5_3.bias",
         "fc7.weight",
@@ -73,7 +74,7 @@ def test_maxvit_takes_every_layer_from_the_hub_or_says_that_it_cannot(tmp_path, 
 
 
 def test_a_file_that_lacks_a_layer_is_refused(small_network, tmp_path):
-    tensors = networks.ARCHITECTURES["alexnet"]().body.state_dict()
+    tensors = networks.alexnet().body.state_dict()
     del tensors["1.running_var"]
     torch.save(tensors, tmp_path / "most.pth")
     with pytest.raises(InferenceError, match=r"has no “1\.running_var”"):
