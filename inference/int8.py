@@ -72,8 +72,18 @@ def linear(levels: Node, weight: Tensor) -> Node:
 
 def exact_linear(levels: Node, weight: Tensor) -> Node:
     """Twice the work: a second product makes up for the first one's rounding."""
-    scales = _scales(weight)
-    return linear(levels, weight) + linear(levels, weight - (weight / scales).round() * scales)
+    return linear(levels, weight) + linear(levels, weight - _rounded(weight))
+
+
+def lifted_linear(x: Node, weight: Tensor, dip: float) -> Node:
+    """For tokens whose values go no further below zero than `dip`.
+
+    Most of them are zero, so they are lifted by a whole number of steps: otherwise all would be rounded the same way.
+    """
+    step = (ops.reduce_max(x, [2], keep_dims=True) + number(2 * dip)) / number(254)
+    lift, scale = ops.ceiling(number(dip) / step) * step, step * number(255)
+    product = linear(unsigned(shrunk(x + lift, scale), 1), weight)
+    return product * scale - lift * _rounded(weight).sum(1).numpy()
 
 
 def convolution(x: Node, weight: Tensor) -> Node:
@@ -91,6 +101,11 @@ def _levels(x: Node, low: float, high: float) -> Node:
 def _scales(weight: Tensor) -> Tensor:
     """One for each output."""
     return weight.abs().amax(list(range(1, weight.ndim)), keepdim=True).clamp(min=TINY) / 127
+
+
+def _rounded(weight: Tensor) -> Tensor:
+    scales = _scales(weight)
+    return (weight / scales).round() * scales
 
 
 def _weights(weight: Tensor, rounding: Callable[[Tensor], Tensor]) -> Node:

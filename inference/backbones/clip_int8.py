@@ -82,10 +82,8 @@ def _perceptron(block: nn.Module, x: Node, rotation: Tensor) -> Node:
     up, down = block.mlp.fc1, block.mlp.fc2
     weight, bias = _reading(up.weight, up.bias, block.norm2)
     levels = int8.signed(_normalised(x, block.norm2), GAUSSIAN_RANGE)
-    hidden = ops.swish(int8.linear(levels, weight @ rotation) + bias.numpy(), number(GELU_SLOPE)) + number(GELU_DIP)
-    scale = int8.largest(hidden, [2])
-    lowered = int8.linear(int8.unsigned(int8.shrunk(hidden, scale), 1), rotation.T @ down.weight)
-    return lowered * scale + ((down.bias - GELU_DIP * down.weight.sum(1)) @ rotation).numpy()
+    hidden = ops.swish(int8.linear(levels, weight @ rotation) + bias.numpy(), number(GELU_SLOPE))
+    return int8.lifted_linear(hidden, rotation.T @ down.weight, GELU_DIP) + (down.bias @ rotation).numpy()
 
 
 def _normalised(x: Node, norm: nn.LayerNorm) -> Node:

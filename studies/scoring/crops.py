@@ -35,6 +35,7 @@ class CropStatus:
     error: str = ""
     no_face: list[str] = field(default_factory=list)
     several: list[str] = field(default_factory=list)
+    stopped: bool = False  # Some are missing, and nothing is making them.
 
 
 @transaction.atomic
@@ -72,7 +73,8 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
     listed = sorted(dataset.photos.filter(digest__in=unusual.values("digest")).values_list("item", "digest"))
     no_face = [item for item, digest in listed if faces.get(digest) == 0]
     several = [item for item, digest in listed if faces.get(digest)]
-    return CropStatus(done, total, done >= total, failed.error if failed else "", no_face, several)
+    stopped = done < total and not _chunks(dataset, crop).filter(state=Chunk.State.OPEN).exists()
+    return CropStatus(done, total, done >= total, failed.error if failed else "", no_face, several, stopped)
 
 
 def shown_in(study: Study) -> list[str]:
@@ -101,6 +103,7 @@ def _status_of(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
         error=next((part.error for part in parts if part.error), ""),
         no_face=sorted({item for part in parts for item in part.no_face}),
         several=sorted({item for part in parts for item in part.several}),
+        stopped=any(part.stopped for part in parts),
     )
 
 
@@ -123,9 +126,16 @@ def wait(dataset: Dataset, crop: str) -> None:
 
 
 def require(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
-    if not (cropping := _status_of(dataset, pictures)).finished:
-        raise Refusal(cropping.error or "Its pictures were not all made. Score it again.")
+    cropping = _status_of(dataset, pictures)
+    if cropping.stopped:
+        raise Refusal(cropping.error or "Making the pictures has stopped. Start it again on the Pairs tab.")
+    if not cropping.finished:
+        raise Refusal(f"The pictures are still being made ({cropping.done:,} of {cropping.total:,}).")
     return cropping
+
+
+def require_all(study: Study) -> None:
+    require(study.dataset, shown_in(study))
 
 
 def seen(pictures: list[str]) -> dict[str, Any]:

@@ -144,8 +144,7 @@ def export_trials(study: Study, folder: Path, statement: str, user: Any = None) 
     """Write the exact trials and pictures, for a model that is run elsewhere. Returns how many trials."""
     if not study.pairs.exists() or study.pilot_blocks:
         raise Refusal("Trials come from a main study whose pairs are built.")
-    if not crops.status_of_all(study).finished:
-        raise Refusal("The study's pictures are not all made yet.")
+    crops.require_all(study)
     record_consent(study.dataset, None, statement, user)
     return trials.write_trials(study, folder)
 

@@ -56,7 +56,7 @@ def test_a_killed_worker_s_training_resumes_and_ends_the_same(small_network, int
     steps = interrupt(6, kill)
     with pytest.raises(Killed):
         score(studies[1])
-    assert control.status(studies[1]).done == 16 * 4 * 5 // 8
+    assert control.status(studies[1]).done == 24 * 5 // 8
     (last,) = stored_weights()
     last.with_name(last.name.replace("5.pt", "6.pt")).write_bytes(last.read_bytes()[:2000])  # killed while saving
     revive()
@@ -92,10 +92,10 @@ def test_a_run_forgets_a_dataset_by_starting_again(small_network, interrupt):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"recipe": "vggface2-resnet50"}, "No hub has the weights.*from_scratch"),
-        ({"recipe": "midface-cnn", "weights": __file__}, "takes no `weights`"),
+        ({"recipe": "vggface2-resnet50"}, "No hub has the weights.*from scratch"),
+        ({"recipe": "midface-cnn", "weights": __file__}, "takes no weights"),
         ({"recipe": "default", "epochs": 3}, "frozen backbone"),
-        ({"recipe": "maxvit-t", "epochs": 0}, "from 1 to"),
+        ({"recipe": "maxvit-t", "epochs": 0}, "epochs: It should be greater"),
         ({"recipe": "maxvit-t", "epochs": True}, "whole number"),
         ({"recipe": "maxvit-t + default"}, "train one network"),
     ],
@@ -117,7 +117,7 @@ def test_photos_with_no_face_stay_out_of_a_mid_face_study(landmarks, monkeypatch
     study = Study.objects.create(name="Middle", dataset=dataset, crop="mid-face", **design)
     model = add_contestant(study, {"recipe": "midface-cnn", "epochs": 2}, Path())
     cropped, crop = [], cropper.crop
-    monkeypatch.setattr(cropper, "crop", lambda data, kind: cropped.append(kind) or crop(data, kind))
+    monkeypatch.setattr(cropper, "crop", lambda data, kind, effects: cropped.append(kind) or crop(data, kind, effects))
     monkeypatch.setattr(crops.time, "sleep", lambda seconds: worker.work())
     prepare(study)
     worker.work()
