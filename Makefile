@@ -8,7 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Pairlab needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint requirements.lock --editable '.[scoring,postgres,s3,dev]'
+	$(BIN)/python -m pip install --constraint requirements.lock --editable '.[scoring,heic,postgres,s3,dev]'
 	$(BIN)/python -m inference.weights
 	touch $@
 

@@ -52,6 +52,7 @@ def http():
 
 def pytest_addoption(parser):
     parser.addoption("--only-database", action="store_true", help="run only the tests that use the test database")
+    parser.addoption("--only-skipped", action="store_true", help="run only the tests that the last run skipped")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -61,6 +62,14 @@ def pytest_collection_modifyitems(config, items):
 
     if config.getoption("--only-database"):
         items[:] = filter(uses_database, items)
+    if config.getoption("--only-skipped"):
+        skipped = set(config.cache.get("pairlab/skipped", []))
+        items[:] = [item for item in items if {item.nodeid, item.nodeid.partition("::")[0]} & skipped]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not hasattr(config, "workerinput"):
+        config.cache.set("pairlab/skipped", [report.nodeid for report in terminalreporter.stats.get("skipped", [])])
 
 
 @pytest.hookimpl(wrapper=True)

@@ -15,6 +15,7 @@ from studies.admin import (
     reports,
     study_setup,
     teams,
+    wording,
 )
 from studies.admin.site import site
 
@@ -60,6 +61,7 @@ pages = [
     *amendments.urls,
     *conditions.urls,
     *own_pairs.urls,
+    *wording.urls,
     *erasure.urls,
 ]
 

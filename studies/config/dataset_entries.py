@@ -17,6 +17,7 @@ ColumnEntries: Any = create_model("ColumnEntries", __base__=Table, **_COLUMNS)
 class SourceEntry(ColumnEntries):
     table: str = ""
     photos: str = ""
+    photo_pattern: str = ""
     name: str = ""
     basis: str = ""
     skip_bad_photos: bool = False

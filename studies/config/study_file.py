@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo, create_model
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, create_model, field_validator
 
 from studies.config.condition_entries import checked_conditions
 from studies.config.dataset_entries import DatasetEntry
@@ -89,6 +89,14 @@ class Document(Settings):
     models: list[dict[str, Any]] = []
     recruiting: dict[str, Any] = {}
 
+    @field_validator("conditions")
+    @classmethod
+    def _differ(cls, conditions: list[dict[str, Any]], info: ValidationInfo) -> list[dict[str, Any]]:
+        if not {"pairs", "task"} <= set(info.data):  # Their own faults are reported first.
+            return conditions
+        usual = Condition(crop=info.data["pairs"].crop, exposure_ms=info.data["task"].exposure_ms)
+        return checked_conditions(conditions, usual)
+
 
 def load(path: Path) -> StudyFile:
     return parse(decode(path.read_bytes()), path.name, path.parent)
@@ -99,6 +107,5 @@ def parse(text: str, file: str, folder: Path | None = None) -> StudyFile:
     document = parse_toml(Document, text, file, context=folder, name=Path(file).stem)
     written = {name: value for heading in Study.SECTIONS for name, value in getattr(document, heading).given().items()}
     if document.conditions:
-        usual = Condition(crop=document.pairs.crop, exposure_ms=document.task.exposure_ms)
-        written["conditions"] = checked_conditions(document.conditions, usual)
+        written["conditions"] = document.conditions
     return StudyFile(document.name, document.dataset, written, document.models, document.recruiting)

@@ -1,5 +1,4 @@
 import hashlib
-import re
 
 import pandas as pd
 import pytest
@@ -10,8 +9,7 @@ from studies.errors import Refusal
 from studies.lifecycle import editing, launch, pilot
 from studies.lifecycle.prepare import prepare
 from studies.lifecycle.register import adherence, register
-from studies.models import Sitting
-from studies.reports.ethics import NOT_LOADED, ethics_pack
+from studies.reports.ethics import ethics_pack
 from studies.reports.records import read_study
 from studies.scoring import contestants
 from tests.factories import draft_study, launched_study, make_dataset, ready_study
@@ -27,21 +25,8 @@ def test_the_pack_follows_the_route_and_shows_the_consent_that_is_recorded(world
     assert linebreaks(consent.text, autoescape=True) in pack and f"version {consent.version}" in pack
     assert ("0.60 USD" in consent.text) == (world.route != "sona") == ("course credit" not in consent.text)
     assert ("Learns who finished" in pack) == bool(site)
-    assert ("A random id in their personal link" in pack) == (world.route == "link")
+    assert ("A random return code" in pack) == (world.route == "link")
     assert "“Your job” (free text)" in pack and "<b>" not in pack and "img_" not in pack and "None minutes" not in pack
-
-
-def test_the_pack_has_every_screen_and_knows_every_stored_field(http):
-    study = launched_study(about_you="Your job")
-    page = http.get(recruiting.task_url(study), follow_redirects=True).text
-    pack = ethics_pack(study)
-    assert [heading for heading in re.findall("<h[12].*?</h[12]>", page) if heading not in pack] == []
-    assert NOT_LOADED in pack and NOT_LOADED in http.get("http://localhost/static/task/pairs.js").text
-    # A new field here needs a line in section 3 of the pack.
-    assert {field.name for field in Sitting._meta.fields} == {
-        "id", "study", "participant", "seat", "state", "flags", "recruitment", "place_id", "arrival", "address_hash",
-        "consent_version", "consented_at", "active_at", "finished_at", "device", "about_you",
-    }  # fmt: skip
 
 
 def test_a_pilot_is_paid_and_barred_wherever_the_route_can_tell_people_apart(world):

@@ -57,3 +57,9 @@ def study_path(tmp_path):
     (tmp_path / "predictions.csv").write_text("item,prediction\n" + "".join(f"{row[0]},{row[2]}\n" for row in rows))
     (tmp_path / "study.toml").write_text(STUDY + BROUGHT_MODEL)
     return tmp_path / "study.toml"
+
+
+@pytest.fixture
+def shared_key(environment, settings):
+    """Simulated participants sign their own receipts, so the site must have this process's key."""
+    environment["PAIRLAB_SECRET_KEY"] = settings.SECRET_KEY

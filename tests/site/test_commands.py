@@ -75,6 +75,7 @@ def test_a_killed_rehearsal_resumes_and_a_changed_design_is_refused(pairlab, stu
 def test_a_real_run_prints_a_link_and_waits_for_its_answers(study_path, environment, tmp_path, browser):
     settings = (
         "block_size = 24\nanswers_per_pair = 1\npractice_trials = 0\n[quality]\ncatch_trials = 0\ntoo_fast_ms = 0"
+        "\nmotion_check = false\nexclude_automated = false"
     )
     study_path.write_text(study_path.read_text().replace("block_size = 12", settings))
     with start(["run", study_path, "--out", tmp_path / "out"], environment, tmp_path / "log") as run:

@@ -35,6 +35,12 @@ def test_a_study_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
         ("[pairs]\nbins = '5:1:1'", "HIGH above LOW"),
         ("[quality]\nmax_fast_share = nan", "should be a number"),
         ("[models]\nrecipe = 'default'", r"\[\[models\]\]"),
+        ("[[conditions]]\nname = 'a'\nblurr = 2", "Condition 1: There is no setting “blurr”. Did you mean “blur”"),
+        ("[[conditions]]\ncrop = 'face'", "Condition 1 name: This is needed"),
+        ("[[conditions]]\nname = 'a'\n[[conditions]]\nname = 'A'\ngrey = true", "Two conditions are called"),
+        ("[[conditions]]\nname = 'a'\n[[conditions]]\nname = 'b'\ncrop = 'whole'", "show the same thing"),
+        ("[conditions]\nname = 'a'", r"\[\[conditions\]\]"),
+        ("[dataset]\nmeasurement = 'guessed'", "Choose from measured, self-reported"),
         ("[dataset]\ntable = 3", "text in quotes"),
         ('[dataset]\ntable = "C:\\Users\\labels.csv"', "line 2.*Windows paths"),
     ],
@@ -45,7 +51,8 @@ def test_a_fault_is_named(text, cause):
 
 
 def test_a_downloaded_file_and_a_copy_keep_every_setting(db):
-    study = launched_study(about_you='Your "age"\nHand | left | right', margin=2.5, exclude_away=True)
+    conditions = [{"name": "plain"}, {"name": "brief", "exposure_ms": 500}]
+    study = launched_study(about_you='Your "age"\nHand | left | right', margin=2.5, conditions=conditions)
     uploaded, notes = creating.new_study(study.dataset, text=creating.dump(study))
     assert notes == []
     for other in (uploaded, creating.copy_study(study)):
