@@ -15,7 +15,7 @@ from studies.errors import Refusal
 from studies.jobs import queue
 from studies.lifecycle import editing, launch
 from studies.models import Job, Payment, Recruitment, Role, Study
-from studies.participation.progress import by_cell, by_flag, progress
+from studies.participation.progress import by_cell, by_condition, by_flag, motion_failures, progress
 from studies.participation.quality import FLAGS
 from studies.recruiting.identity import unchecked
 from studies.recruiting.lists import payments_of
@@ -86,6 +86,8 @@ def _collection(study: Study, route: Recruitment) -> dict[str, Any]:
     return {
         "counts": progress(study),
         "grid": cell_grid((*cell, {"wanted": wanted, "got": got}) for *cell, wanted, got in by_cell(study)),
+        "conditions": by_condition(study) if len(study.all_conditions) > 1 else [],
+        "motion": dict(zip(("failed", "took"), motion_failures(study), strict=True)),
         "flags": [(FLAGS.get(flag, flag), count) for flag, count in by_flag(study).items()],
         "spending": [total for total in recruiting.spending(study).values() if total.budget or total.committed],
         "troubles": recruiting.troubles(study),

@@ -9,6 +9,7 @@ from django.db.models.functions import Cast, Concat
 
 from studies.errors import Refusal
 from studies.models import ERASED, Bar, Invitation, Payment, Place, Study
+from studies.participation.visitors import worker_id_of
 
 State = Payment.State
 SETTLED = Payment.SETTLED
@@ -25,14 +26,16 @@ def _rows(study: Study, ids: Collection[str] | None) -> list[QuerySet[Any]]:
 
 
 def ids_of(study: Study, who: str) -> set[str]:
-    """Every id that the study has for someone, given their id, completion code, personal link or invitation."""
-    tried = {who, who.upper(), *(f"open:{token}" for token in re.findall(f"/{re.escape(study.key)}/(\\w+)", who))}
+    """Every id that the study has for someone, given their id, one of their codes, or their link."""
+    in_link = re.findall(f"/{re.escape(study.key)}/#?([\\w-]+)", who)
+    tried = {who, who.upper(), *filter(None, map(worker_id_of, [who, *in_link]))}
     ids = {worker for rows in _rows(study, tried) for worker in rows.values_list("worker_id", flat=True)}
     invited = Invitation.objects.filter(recruitment__study=study)
     named = Q(label__iexact=who) | Q(token=who.rpartition("=")[2])
     ids |= {invitation.worker_id for invitation in invited.filter(named)}
-    # A paid open link knows a person by their address, and its ledger by their code.
-    paid = Q(worker_id__in=ids) | Q(sitting__participant__worker_id__in=ids)
+    # A paid open link knows a person by their return code, and its ledger by a code for each block.
+    ids.update(study.sittings.filter(pay_code=who.upper()).values_list("participant__worker_id", flat=True))
+    paid = Q(sitting__participant__worker_id__in=ids)
     both = Payment.objects.filter(paid, recruitment__study=study, sitting__isnull=False)
     ids.update(*both.values_list("worker_id", "sitting__participant__worker_id"))
     return {worker for worker in ids if not worker.startswith(ERASED)}
@@ -48,7 +51,7 @@ def forget(study: Study, ids: Collection[str] | None) -> None:
         or places.filter(status__in=Place.UNDECIDED).exists()
     ):
         raise Refusal(f"The id is kept until the pay for “{study}” is settled: see its ledger.")
-    sittings.update(place_id="", arrival={}, address_hash="")
+    sittings.update(place_id="", arrival={}, address_hash="", pay_code="")
     payments.exclude(state__in=SETTLED).move(State.CANCELLED)
     payments.update(reason="", note="")
     invited = Invitation.objects.filter(recruitment__study=study)

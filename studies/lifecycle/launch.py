@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from studies import recruiting
 from studies.errors import Refusal
-from studies.lifecycle import pilot
+from studies.lifecycle import pilot, register
 from studies.lifecycle.recruit import sync
 from studies.models import Action, Recruitment, Study
 from studies.participation import seats, texts
@@ -59,6 +59,9 @@ def _cautions(study: Study, offer: Quote) -> list[str]:
         )
     if not study.dataset.measurement and not study.dataset.drawn:
         cautions.append(UNSTATED)
+    registration = None if study.launched else study.registrations.last()
+    if registration and register.departures(study, registration):
+        cautions.append("The study has changed since its preregistration. Register it again before you launch.")
     return cautions
 
 
@@ -113,7 +116,7 @@ def pause(study: Study, user: Any = None) -> None:
 
 def close(study: Study, user: Any = None) -> None:
     """As `pause`, for good."""
-    _halt(study, State.CLOSED, "close", user, closed_at=timezone.now())
+    _halt(study, State.CLOSED, "close", user, closed_at=timezone.now(), unfilled_at_close=seats.open_count(study))
 
 
 def resume(study: Study, user: Any = None) -> None:

@@ -138,7 +138,7 @@ class Sync:
             if self.study.state != Study.State.COLLECTING or seats.open_count(self.study):
                 return False
             Action.log("close", self.study, "Every seat is filled.")
-            return self.study.move(Study.State.CLOSED, closed_at=timezone.now())
+            return self.study.move(Study.State.CLOSED, closed_at=timezone.now(), unfilled_at_close=0)
 
 
 def sync(study: Study) -> None:

@@ -11,6 +11,7 @@ from pairlab.launcher import migrate
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import pay
+from studies.lifecycle.run_folders import study_in
 from studies.management.base import PairlabCommand
 from studies.models import Study
 from studies.recruiting.lists import Table
@@ -24,8 +25,9 @@ def amount(text: str) -> Decimal:
 
 
 def find_study(name: str) -> Study:
-    by_folder = Study.objects.filter(out_dir=str(Path(name).resolve())).order_by("simulated")
-    study = by_folder.first() or (Study.objects.filter(pk=int(name)).first() if name.isdecimal() else None)
+    study = study_in(Path(name), simulated=False) or study_in(Path(name), simulated=True)
+    if not study and name.isdecimal():
+        study = Study.objects.filter(pk=int(name)).first()
     if not study:
         known = "".join(f"\n  {one.pk}  {one}" for one in Study.objects.order_by("pk"))
         raise Refusal(f"No study has the number or the --out folder “{name}”.{known}")

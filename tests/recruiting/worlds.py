@@ -137,6 +137,22 @@ class World:
         self.hand_in(task)
         return task
 
+    def script(self, task=None, hand_in=True):
+        """Answer at once, with no photo ever fetched."""
+        return self._claim(task, "left", hand_in)
+
+    def see_nothing(self):
+        """As an honest person does when no photo loads."""
+        return self._claim(None, "unseen", hand_in=True)
+
+    def _claim(self, task, choice, hand_in):
+        task = task or self.arrive().consent()
+        task.post("answers", answers=[{"position": at, "choice": choice, "ms": 1500} for at in task.unanswered()])
+        task.hand_off = task.finish()
+        if hand_in:
+            self.hand_in(task)
+        return task
+
     def payment(self, task):
         return Payment.objects.get(sitting=task.sitting["id"])
 

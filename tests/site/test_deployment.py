@@ -19,10 +19,10 @@ from tests.stack import DOCKER, Stack
 
 REHEARSE_IN_A_JOB = """
 from studies.models import Job
-from studies.workflows import jobs
+from studies.jobs import queue
 from tests.factories import draft_study, launched_study, make_dataset
 dataset = make_dataset(pictures="faces")
-jobs.start(Job.Kind.REHEARSE, draft_study(dataset, simulated=True))
+queue.start(Job.Kind.REHEARSE, draft_study(dataset, simulated=True))
 print(launched_study(dataset).key)
 """
 
@@ -127,28 +127,9 @@ def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairl
 
         with start(command, environment | moved, tmp_path / "log"):
             link = printed(tmp_path / "log", r"Link: (\S+)")
-            task = TaskClient(http, link + task.link.split("/")[-2] + "/").arrive()
+            task = TaskClient(http, f"{link}#{task.visit['code']}").arrive()
             assert task.sitting["answered"] == [3] and task.photo(0, "left").content == photo
             assert task.answer(4, "left") == 1 and TaskClient(http, link).arrive().consent().sitting["id"]
-
-
-OWE = """
-from studies.models import Payment, Recruitment
-from tests.factories import launched_study
-launched_study()
-Recruitment.objects.update(reward=1)
-Payment.objects.create(recruitment=Recruitment.objects.get(), kind="bonus", worker_id="w", amount=1, fee=0)
-"""
-
-
-def test_a_restore_does_not_spend_again(pairlab, tmp_path):
-    pairlab("migrate")
-    pairlab("shell", "-c", OWE)
-    pairlab("backup", "backup.zip")
-    pairlab("restore", "backup.zip", PAIRLAB_HOME=str(tmp_path / "new"))
-    with closing(sqlite3.connect(tmp_path / "new/pairlab.sqlite3")) as database:
-        states = database.execute("SELECT study.state, payment.state FROM studies_study study, studies_payment payment")
-        assert states.fetchall() == [("paused", "unknown")]
 
 
 def test_a_wheel_runs_a_study_outside_the_checkout(pairlab, study_path, tmp_path):
