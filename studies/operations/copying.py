@@ -8,6 +8,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connections, transaction
+from django.db.backends.sqlite3.base import DatabaseWrapper
 
 from studies.models.sql import insert_rows
 
@@ -20,13 +21,13 @@ NOT_COPIED = {"sessions", "axes"}
 def snapshot_database(path: Path) -> Iterator[str]:
     """Open a SQLite file as a second database, brought up to this release's tables, and yield its alias."""
     described = {"ENGINE": "django.db.backends.sqlite3", "NAME": path}
-    connections.settings[SNAPSHOT] = connections.configure_settings({"default": described})["default"]
+    connections[SNAPSHOT] = DatabaseWrapper(connections.configure_settings({"default": described})["default"], SNAPSHOT)
     try:
         call_command("migrate", database=SNAPSHOT, verbosity=0, interactive=False, skip_checks=True)
         yield SNAPSHOT
     finally:
         connections[SNAPSHOT].close()
-        del connections[SNAPSHOT], connections.settings[SNAPSHOT]
+        del connections[SNAPSHOT]
 
 
 @contextmanager

@@ -356,7 +356,9 @@ def test_the_last_place_is_returned_and_retaken_and_its_first_holder_finishes_af
 
     assert (world.times_paid(world.work(newcomer)), world.times_paid(early)) == (1, 1)
     assert study.state == "closed"
-    assert list(Sitting.objects.order_by("pk").values_list("state", flat=True)) == ["won", "won", "surplus"]
+    # MTurk never names someone who returned the assignment, so their sitting cannot count.
+    states = ["won", "excluded", "won"] if world.route == "mturk" else ["won", "won", "surplus"]
+    assert list(Sitting.objects.order_by("pk").values_list("state", flat=True)) == states
     assert Answer.objects.filter(sitting__state="won").count() == 4
     assert world.payment(first).state == ("stranded" if on_market else "confirmed")
     spending = recruiting.spending(study)["USD"]

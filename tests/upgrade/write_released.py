@@ -52,6 +52,9 @@ def write_studies():
     from django.contrib.auth.models import User
     from django.core.handlers.wsgi import WSGIHandler
     from PIL import Image
+    from studies.workflows import launch, pay, recruit, study_file
+    from studies.workflows.prepare import prepare
+    from studies.workflows.report import write_report
 
     from studies import recruiting
     from studies.datasets.importing import import_dataset
@@ -60,10 +63,7 @@ def write_studies():
     from studies.recruiting.accounts import AccountForm
     from studies.rehearsal.faces import draw_dataset
     from studies.rehearsal.participants import TaskClient
-    from studies.workflows.report import write_report
     from studies.scoring import jobs, worker
-    from studies.workflows import launch, pay, recruit, study_file
-    from studies.workflows.prepare import prepare
     from tests.factories import complete
     from tests.inference.conftest import write_onnx
 
