@@ -25,10 +25,8 @@ def route_of(recruitment: Recruitment) -> Route:
     return ROUTES[recruitment.route](recruitment)
 
 
-def current(study: Study, query: Mapping[str, str] | None = None) -> Recruitment:
+def current(study: Study) -> Recruitment:
     """The study's latest route. If it was never given one, that is an unpaid open link, not stored until launch."""
-    if query is not None:
-        return route_for(study, query)
     return study.recruitments.order_by("pk").last() or Recruitment(study=study)
 
 

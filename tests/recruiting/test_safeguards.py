@@ -107,7 +107,8 @@ def test_an_account_stays_while_its_study_needs_it_and_one_added_again_takes_ove
         remove_account(prolific.account)
     Account.objects.all().delete()  # As the released version allowed.
     entered = {"marketplace": "prolific", "secret": TOKEN, "project": PROJECT, "endpoint": prolific.server.url}
-    assert (form := AccountForm(Team.of_command_line(), entered | {"name": "again"})).is_valid()
+    form = AccountForm(Team.of_command_line(), entered | {"name": "again"})
+    assert form.is_valid()
     account = form.save()
     launch.close(study)
     assert (prolific.approved(), prolific.accept("ANEXT")) == ([task.worker], None)
@@ -192,7 +193,7 @@ def test_a_payment_moves_only_by_its_table(http):
         payment = world.recruitment.payments.create(worker_id="w", amount=1, fee=0)
         for to in moves:
             before, stale = payment.state, Payment.objects.get(pk=payment.pk)
-            assert payment.move(to) == (to == before or before in Payment.REACHED_FROM[to])
+            assert payment.move(to, note=to) == (to == before or before in Payment.REACHED_FROM[to])
             assert payment.state == before or not stale.move("cancelled")
             stale.save()
             assert Payment.objects.get(pk=payment.pk).state == payment.state
@@ -200,4 +201,4 @@ def test_a_payment_moves_only_by_its_table(http):
     check()
     confirmed = world.recruitment.payments.first()
     pay.decide(confirmed, "mark_paid")
-    assert [to for to in Payment.State.values if to != "sent" and confirmed.move(to)] == ["confirmed"]
+    assert [to for to in Payment.State.values if to != "sent" and confirmed.move(to)] == []

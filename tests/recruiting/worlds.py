@@ -139,15 +139,15 @@ class World:
 
     def script(self, task=None, hand_in=True):
         """Answer at once, with no photo ever fetched."""
-        return self._claim(task, "left", hand_in)
+        return self._claim(task, "left", 1500, hand_in)
 
     def see_nothing(self):
         """As an honest person does when no photo loads."""
-        return self._claim(None, "unseen", hand_in=True)
+        return self._claim(None, "unseen", 0, hand_in=True)
 
-    def _claim(self, task, choice, hand_in):
+    def _claim(self, task, choice, ms, hand_in):
         task = task or self.arrive().consent()
-        task.post("answers", answers=[{"position": at, "choice": choice, "ms": 1500} for at in task.unanswered()])
+        task.post("answers", answers=[{"position": at, "choice": choice, "ms": ms} for at in task.unanswered()])
         task.hand_off = task.finish()
         if hand_in:
             self.hand_in(task)

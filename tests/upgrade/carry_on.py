@@ -34,6 +34,11 @@ http = httpx.Client(transport=httpx.WSGITransport(WSGIHandler()))
 REDEALT = {"Pair"}  # A study that has not launched loses its catch pairs.
 
 
+def come_back(personal_address):
+    """The page's script takes the last part of such an address as the return code."""
+    return TaskClient(http, f"{personal_address}#{personal_address.split('/')[-2]}").arrive()
+
+
 def opens_whole():
     for name, rows in known["rows"].items():
         found = apps.get_model("studies", name).objects.count()
@@ -63,7 +68,7 @@ def the_ledger_stands(study):
     for state, finisher in known["finishers"].items():
         expected = "unknown" if restoring and state != "confirmed" else state
         assert payments.get(worker_id=finisher["code"], kind="reward").state == expected
-        assert TaskClient(http, finisher["link"]).arrive().sitting["handOff"]["code"] == finisher["code"]
+        assert come_back(finisher["link"]).sitting["handOff"]["code"] == finisher["code"]
     if restoring:
         assert study.state == "paused"
         pay.decide_all(list(payments.filter(state="unknown")), "send_again")
@@ -76,7 +81,7 @@ def collection_finishes(study):
     late = {"token": page["token"], "answers": [{"position": 3, "choice": "left", "ms": 900}]}
     reply = http.post(httpx.URL(page["link"]).join("/t/answers"), json=late)
     assert (reply.status_code, Answer.objects.count()) == (403, answers) and "link again" in reply.text
-    task = TaskClient(http, page["link"]).arrive()
+    task = come_back(page["link"])
     assert (task.sitting["id"], task.sitting["answered"]) == (page["id"], [0, 1, 2])
     assert task.photo(3, "left").content[:2] == b"\xff\xd8"
     complete(task)

@@ -150,7 +150,7 @@ def main():
     connection.close()
     write_postgresql()
     with tarfile.open(Path(__file__).with_name("released.tar.xz"), "w:xz", preset=9) as archive:
-        for name in ("home/pairlab.sqlite3", "home/secret.key", "home/files", *os.listdir(KEPT)):
+        for name in ("home/pairlab.sqlite3", "home/secret.key", "home/files", *(path.name for path in KEPT.iterdir())):
             if name != "home":
                 archive.add(KEPT / name, name)
     shutil.rmtree(WORK)
