@@ -45,15 +45,7 @@ def welcome(study: Study, recruitment: Recruitment, visitor: recruiting.Visitor)
     history = person.history() if visitor.worker_id else []
     if history and history[-1].place_id != visitor.place_id:
         recruiting.reclaim(history[-1], visitor)
-    visit = _Both(_resume(person, history))
-    visit.visit = dict(visit)
-    return visit
-
-
-class _Both(dict):
-    """Serves the task view both as the visit and through vars(), until that view takes the visit itself."""
-
-    visit: Json
+    return _resume(person, history)
 
 
 def revisit(entry: Entry, code: object = None) -> Json:

@@ -175,9 +175,3 @@ def forget_addresses() -> None:
     old = Sitting.objects.filter(consented_at__lt=timezone.now() - FLOOD_WINDOW)
     old.exclude(address_hash="").update(address_hash="")
     Decline.objects.filter(study__state=Study.State.CLOSED).delete()
-
-
-def withdraw(sitting: Sitting) -> None:
-    from studies.participation import standing
-
-    standing.erase(sitting)

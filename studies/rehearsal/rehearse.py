@@ -17,6 +17,7 @@ from studies.lifecycle import launch, recruit
 from studies.lifecycle.creating import copy_study
 from studies.lifecycle.prepare import prepare
 from studies.models import Study
+from studies.participation import texts
 from studies.participation.progress import progress as seat_progress
 from studies.rehearsal.mturk import LocalMTurk
 from studies.rehearsal.participants import Observer, Refused, TaskClient
@@ -54,6 +55,7 @@ def rehearse(study: Study, progress: Callable[[int, int], None] = lambda done, t
 
 def _collect(study: Study, market: str, http: httpx.Client, progress: Callable[[int, int], None]) -> None:
     spread = study.dataset.photos.aggregate(spread=StdDev("value"))["spread"]
+    questions = texts.questions_about_you(study)
     seeds = np.random.SeedSequence([study.seed, study.sittings.count()])
     moved_at = time.monotonic()
     with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -64,8 +66,10 @@ def _collect(study: Study, market: str, http: httpx.Client, progress: Callable[[
             progress(counts.won, counts.seats)
             if study.state == Study.State.CLOSED:
                 return
+            if study.state == Study.State.PAUSED and (reason := recruiting.current(study).paused_because):
+                raise Refusal(reason)
             people = [np.random.default_rng(seed) for seed in seeds.spawn(WAVE)]
-            worked = list(pool.map(lambda rng: _take_a_hit(market, http, spread, rng), people))
+            worked = list(pool.map(lambda rng: _take_a_hit(market, http, spread, questions, rng), people))
             if any(worked) or study.state == Study.State.PAUSED:
                 moved_at = time.monotonic()
             elif time.monotonic() - moved_at > STALLED_AFTER_SECONDS:
@@ -75,7 +79,9 @@ def _collect(study: Study, market: str, http: httpx.Client, progress: Callable[[
                 time.sleep(0.5)
 
 
-def _take_a_hit(market: str, http: httpx.Client, spread: float, rng: np.random.Generator) -> bool:
+def _take_a_hit(
+    market: str, http: httpx.Client, spread: float, questions: dict[str, list[str]], rng: np.random.Generator
+) -> bool:
     """One new worker accepts a HIT and does it, or gives it back. Return whether they handed it in."""
     worker = {"workerId": f"ASIM{secrets.token_hex(6).upper()}"}
     accepted = http.post(f"{market}/worker/accept", data=worker)
@@ -88,6 +94,8 @@ def _take_a_hit(market: str, http: httpx.Client, spread: float, rng: np.random.G
         observer.take(task, stop_after=int(rng.integers(task.sitting["trials"])) if quits else None)
         if not quits:
             hand_off = task.finish()
+            if questions:  # So that groups of participants can be compared in a rehearsal too.
+                task.post("about", replies={asked: rng.choice(among) for asked, among in questions.items() if among})
             http.post(hand_off["url"], data=hand_off["fields"]).raise_for_status()
             return True
     except (httpx.HTTPError, Refused):
