@@ -22,6 +22,7 @@ from studies.recruiting.lists import payments_of
 from studies.recruiting.routes import launched_routes, route_of
 from studies.rehearsal.rehearse import rehearsal_of
 from studies.scoring import control as scoring
+from studies.scoring import crops
 from studies.views import task
 
 
@@ -41,6 +42,7 @@ def overview(request: HttpRequest, study: Study) -> HttpResponseBase:
 def preview(request: HttpRequest, study: Study) -> HttpResponseBase:
     if study.state == Study.State.DRAFT:
         raise Refusal("Build the pairs first: the preview shows them.")
+    crops.require_all(study)
     return task.preview(request, study)
 
 

@@ -16,6 +16,7 @@ from studies.recruiting import Quote, batches
 from studies.recruiting.locks import study_lock
 from studies.recruiting.market import Market
 from studies.recruiting.quotes import make_quote, terms_of
+from studies.scoring import control as scoring
 from studies.scoring import crops
 
 State = Study.State
@@ -48,9 +49,7 @@ def quote(study: Study) -> Quote:
 
 
 def _cautions(study: Study, offer: Quote) -> list[str]:
-    cautions = (
-        [] if study.pilot_blocks else [f"{one.name}: {one.error}" for one in study.contestants.all() if one.error]
-    )
+    cautions = [] if study.pilot_blocks else scoring.obstacles(study)
     # After the first launch the models are frozen, and people's answers are worth finishing without them.
     if cautions and not offer.free and not study.launched:
         raise Refusal(
@@ -70,8 +69,7 @@ def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
     offer = quote(study)
     if confirmed != offer.token and not (offer.free or study.simulated):
         raise Refusal("These costs have not been confirmed, or have changed since. Nothing was launched.")
-    if not crops.status(study.dataset, study.crop).finished:
-        raise Refusal("The cropped photos are not ready yet. Launch when they are.")
+    crops.require_all(study)
     now = timezone.now()
     with transaction.atomic():
         if not study.move(State.COLLECTING, launched_at=study.launched_at or now):

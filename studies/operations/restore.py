@@ -6,7 +6,7 @@ from django.db.models import F, Q, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from studies.models import Account, Action, Batch, Payment, Recruitment, Study
+from studies.models import Account, Action, Batch, Endpoint, Payment, Recruitment, Study
 from studies.operations.backups import restoring
 from studies.operations.identity import site_id
 from studies.phrases import counted
@@ -25,8 +25,8 @@ def restore(path: Path, *, moved: bool = False) -> list[str]:
         notes = [f"Restored the backup of {manifest.made_at}."]
         if not moved:
             notes += ["Erase again anyone who was erased after that.", *_pause_paid(manifest.made_at), *_doubt_pay()]
-        if manifest.site != site_id() and Account.objects.exists():
-            notes.append("This site has another secret key. Bring the old one, or enter marketplace credentials again.")
+        if manifest.site != site_id() and (Account.objects.exists() or Endpoint.objects.exists()):
+            notes.append("This site has another secret key. Bring the old one, or enter credentials and keys again.")
     return notes
 
 

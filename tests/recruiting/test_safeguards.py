@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import launch, pay, recruit
-from studies.models import Account, Action, Contestant, Payment, Recruitment, Role, Team, picture_name
+from studies.models import Account, Action, Payment, Recruitment, Role, Team, picture_name
 from studies.operations import doctor
 from studies.recruiting.accounts import AccountForm, remove_account
 from studies.recruiting.quotes import make_quote
@@ -149,7 +149,7 @@ def test_the_quote_and_the_overview_know_conditions(http):
 def test_nothing_is_spent_while_a_model_has_failed(http):
     world = LinkWorld("link", http)
     study = world.ready()
-    Contestant.objects.update(error="Its weights could not be downloaded.")
+    study.contestants.create(name="mine", recipe="default", error="Its weights could not be downloaded.")
     with pytest.raises(Refusal, match=r"Nothing is spent .* could not be downloaded"):
         launch.launch(study, "anything")
     world.configure(reward=0)

@@ -95,6 +95,7 @@ class World:
 
     def ready(self, seats=2, study=None, **options):
         self.study = factories.ready_study(self.dataset, **TINY | {"answers_per_pair": seats} | (study or {}))
+        self.study.contestants.all().delete()  # A paid launch would check that its weights can be fetched.
         self.configure(**options)
         return self.study
 

@@ -1,0 +1,122 @@
+"""Time the commands that recruit, pay, back up and restore, as processes, on a study and on one ten times its size.
+
+    python benchmarks/operations.py [--sittings 10000]
+
+The study is made up: a hand-made Prolific study whose every seat is won, with 37 answers a sitting. The photo files
+are 30 kB of random bytes each, one for every two sittings. Times include starting Python.
+"""
+
+# ruff: noqa: E402
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import django
+
+scratch = tempfile.TemporaryDirectory(prefix="pairlab-operations-")
+FOLDER = Path(scratch.name)
+os.environ |= {
+    "PAIRLAB_HOME": str(FOLDER / "home"),
+    "PAIRLAB_PUBLIC_URL": "https://pairlab.example.org",
+    "DJANGO_SETTINGS_MODULE": "pairlab.settings",
+}
+django.setup()
+
+import numpy as np
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.core.management import call_command
+from django.db import transaction
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from pairlab.launcher import migrate
+from studies import recruiting
+from studies.lifecycle import launch
+from studies.lifecycle.prepare import prepare
+from studies.models import Answer, Dataset, Participant, Photo, Sitting, Study, Trial, picture_name
+
+ANSWERS_PER_PAIR, BLOCK_SIZE, CELLS = 10, 30, 45
+
+
+def make_study(sittings: int) -> Study:
+    rng = np.random.default_rng(0)
+    dataset = Dataset.objects.create(name="Made up", basis="Made up", group_columns=["gender"])
+    photos = Photo.objects.bulk_create(
+        Photo(
+            dataset=dataset, item=f"{at}.jpg", person=str(at), value=value, split="test", digest=rng.bytes(32).hex(),
+            groups={"gender": ("female", "male")[at % 2]},
+        )
+        for at, value in enumerate(rng.lognormal(3.4, 0.22, sittings // 2))
+    )  # fmt: skip
+    for photo in photos:
+        default_storage.save(picture_name(dataset.pk, photo.digest), ContentFile(rng.bytes(30_000)))
+    per_cell = round(sittings * BLOCK_SIZE / ANSWERS_PER_PAIR / CELLS)
+    study = Study.objects.create(name="Made up", dataset=dataset, per_cell=per_cell, answers_per_pair=ANSWERS_PER_PAIR)
+    prepare(study)
+    study.contestants.all().delete()
+    recruiting.configure(study, {"route": "prolific-link", "reward": 1, "completion_code": "DONE"})
+    launch.launch(study, launch.quote(study).token)
+    return study
+
+
+@transaction.atomic
+def win_every_seat(study: Study) -> list[str]:
+    seats, now, route = list(study.seats.values_list("pk", flat=True)), timezone.now(), recruiting.current(study)
+    people = Participant.objects.bulk_create(Participant(study=study, worker_id=f"{seat:024x}") for seat in seats)
+    times = {"consented_at": now, "active_at": now, "finished_at": now}
+    sittings = Sitting.objects.bulk_create(
+        Sitting(study=study, participant=person, seat_id=seat, recruitment=route, state="won", **times)
+        for seat, person in zip(seats, people, strict=True)
+    )
+    study.seats.update(winner=Subquery(Sitting.objects.filter(seat=OuterRef("pk")).values("pk")))
+    sitting_of = {sitting.seat_id: sitting.pk for sitting in sittings}
+    Answer.objects.bulk_create(
+        Answer(sitting_id=sitting_of[seat], trial_id=trial, choice="left", response_ms=900)
+        for trial, seat in Trial.objects.values_list("pk", "seat")
+    )
+    return [person.worker_id for person in people]
+
+
+def seconds(*words: object, **environment: str) -> float:
+    started = time.perf_counter()
+    command = [Path(sys.executable).with_name("pairlab"), *map(str, words)]
+    subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
+    return round(time.perf_counter() - started, 1)
+
+
+def measure(sittings: int) -> dict[str, float]:
+    call_command("flush", interactive=False)
+    shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)
+    study = make_study(sittings)
+    ids = win_every_seat(study)
+    export, backup = FOLDER / "export.csv", FOLDER / f"{sittings}.zip"
+    del ids[::100]
+    export.write_text("Participant id,Status\n" + "".join(f"{one},AWAITING REVIEW\n" for one in ids))
+    return {
+        "sittings": study.sittings.count(),
+        "answers": Answer.objects.count(),
+        "recruit status, recording every reward": seconds("recruit", study.pk, "status"),
+        "recruit reconcile, with 1% missing": seconds("recruit", study.pk, "reconcile", export),
+        "pay make-list": seconds("pay", study.pk, "make-list"),
+        "pay list": seconds("pay", study.pk, "list", 1),
+        "pay ledger": seconds("pay", study.pk, "ledger"),
+        "backup": seconds("backup", backup),
+        "backup_mb": round(backup.stat().st_size / 1e6),
+        "restore": seconds("restore", backup, PAIRLAB_HOME=str(FOLDER / f"restored-{sittings}")),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sittings", type=int, default=10_000)
+    large = parser.parse_args().sittings
+    migrate()
+    print(json.dumps({"small": measure(large // 10), "large": measure(large)}))
