@@ -1,5 +1,6 @@
 """Simulated participants, who take the real task over HTTP."""
 
+import html
 import json
 import math
 import re
@@ -17,7 +18,7 @@ from studies.participation.stimuli import PAIRS_AT_ONCE
 from studies.participation.tokens import read_ticket
 
 START = re.compile(r'<script id="start" type="application/json">(.*?)</script>', re.DOTALL)
-NOTICE = re.compile(r"</h1>\s*<p>(.*?)</p>", re.DOTALL)
+NOTICE = re.compile(r'<p id="notice-text">(.*?)</p>', re.DOTALL)
 # In standard deviations of the trait, chosen to resemble the paper's people.
 SHARED_ERROR, OWN_ERROR, LAPSE_RATE = 0.5, 0.42, 0.03
 SHOWN_PX = 400
@@ -53,7 +54,7 @@ class TaskClient:
         address, _, code = self.link.partition("#")
         response = self.http.get(address, follow_redirects=True)
         if response.is_client_error:
-            raise Refused(NOTICE.findall(response.text)[0], response.status_code)
+            raise Refused(html.unescape(NOTICE.findall(response.text)[0]), response.status_code)
         self.link, self.sitting = str(response.url), {}
         self._follow(json.loads(START.findall(response.raise_for_status().text)[0]).get("visit") or {})
         if code and self.visit["code"]:

@@ -39,7 +39,7 @@ def rehearse(study: Study, progress: Callable[[int, int], None] = lambda done, t
         raise Refusal("Only a simulated copy of a study can be rehearsed.")
     prepare(study)
     progress(0, 1)
-    crops.wait(study.dataset, study.crop)
+    crops.wait_for_all(study)
     folder = settings.PAIRLAB_HOME / "rehearsals"
     folder.mkdir(exist_ok=True)
     with LocalMTurk(folder / study.key) as mturk, httpx.Client(timeout=60, trust_env=False) as http:
