@@ -29,7 +29,7 @@ def find(study: Study, who: str) -> dict[Study, set[str]]:
     studies = Study.objects.filter(related).distinct() if who else Study.objects.none()
     if found := {each: ids for each in studies if (ids := worker_ids.ids_of(each, who))}:
         return found
-    raise Refusal(f"No participant of this study has the id, code, personal link or invitation “{who}”.")
+    raise Refusal(f"No participant of this study has the id, code or invitation “{who}”.")
 
 
 def foresee(study: Study, who: str | None) -> list[str]:

@@ -14,7 +14,6 @@ from studies.models import Dataset, Job, Study
 
 State = Job.State
 Progress = Callable[[int, int], None]
-OPEN = [State.OPEN]
 UPLOADS_KEPT_FOR = timedelta(days=7)
 
 

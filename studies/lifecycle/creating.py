@@ -70,10 +70,6 @@ def new_study(dataset: Dataset, name: str = "", text: str = "", user: Any = None
     return study, notes
 
 
-def study_from_text(text: str, dataset: Dataset) -> tuple[Study, list[str]]:
-    return new_study(dataset, text=text)
-
-
 @transaction.atomic
 def copy_study(study: Study, *, simulated: bool = False, user: Any = None) -> Study:
     """A draft with the same settings and models. A simulated copy is the study's rehearsal."""

@@ -16,7 +16,7 @@ class Command(StudyCommand):
         self.action("status", "carry out what is due, and list the erasures")
         self.action("cancel", "call off an erasure that is not yet due").add_argument("number", type=int)
         whom = {
-            "participant": "their id, completion code, personal link or invitation",
+            "participant": "their id, completion code, return code or invitation",
             "pictured": "their id in the label table, or the name of any photo of them",
         }
         for name, known_by in whom.items():
