@@ -18,6 +18,7 @@ Pairlab compares a model with people at judging pairs of faces.
   pairlab ethics | register STUDY.toml --out DIR     an ethics pack; a preregistration
   pairlab amend | erase                      change a launched study; erase a person
   pairlab benchmark FILE.toml --out DIR      test a classifier on existing labels, if the operator allows
+  pairlab endpoint | trials                  servers that answer pairs; the trials, for a model run elsewhere
   pairlab wording LANGUAGE --out FILE        every word that participants read, to edit or translate
   pairlab grant USER RIGHT                   let a login start teams, make logins or name addresses
   pairlab doctor                             name whatever would break a launch

@@ -1,15 +1,8 @@
 """Remove what scoring derived from some photos. Call it while their rows still exist."""
 
-from pathlib import Path, PurePath
-from tempfile import TemporaryDirectory
-
-import pandas as pd
 from django.db.models import QuerySet
 
-from studies.datasets.names import Names
-from studies.datasets.predictions import read_predictions
-from studies.errors import Refusal
-from studies.models import Chunk, Dataset, FaceCount, Feature, FittedModel, ModelFile, Photo, Team
+from studies.models import Chunk, FaceCount, Feature, FittedModel, ModelFile, Photo, Team
 from studies.scoring import files
 from studies.scoring.fitted import learned_from
 
@@ -39,21 +32,3 @@ def forget_faces(team: Team, photos: QuerySet[Photo]) -> int:
             (file if model.study.launched and model.predictions.exists() else model).delete()
             deleted += 1
     return deleted
-
-
-def rewrite_predictions(dataset: Dataset, items: set[str]) -> None:
-    """Replace each brought file by one that holds only the predictions for the dataset's other photos."""
-    names = Names("the dataset", dataset.photos.values_list("item", flat=True))
-    for file in ModelFile.objects.filter(contestant__study__dataset=dataset, role=ModelFile.Role.PREDICTIONS):
-        with files.local_copy(file) as path, TemporaryDirectory() as folder:
-            try:
-                rows = read_predictions(path, names).rows
-            except Refusal:  # Earlier erasures left one of its models with no row.
-                rows = pd.DataFrame(columns=["item", "prediction"])
-            name = f"{PurePath(file.name).stem}.csv"
-            rows[~rows["item"].isin(items)].to_csv(Path(folder, name), index=False)
-            kept = files.describe(file.role, name, Path(folder))
-            files.store(kept, Path(folder))
-        kept.contestant = file.contestant
-        kept.save()
-        file.delete()

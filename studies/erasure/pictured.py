@@ -20,7 +20,7 @@ from studies.lifecycle.deviations import record
 from studies.models import Amendment, Answer, Chunk, Contestant, Dataset, Erasure, Job, Pair, Photo, Study, picture_name
 from studies.participation.retiring import pairs_showing, retire_pairs
 from studies.phrases import counted, without
-from studies.scoring import checkpoints, history
+from studies.scoring import brought, checkpoints, history
 from studies.scoring import control as scoring
 
 
@@ -119,7 +119,7 @@ def _erase_rows(erasure: Erasure, dataset: Dataset, photos: QuerySet[Photo]) -> 
     items.update(row.item for row in copies)
     dataset.left_out.filter(pk__in=[row.pk for row in copies]).delete()
 
-    derived.rewrite_predictions(dataset, items)
+    brought.erase_items(dataset, items)
     Amendment.objects.filter(photo__in=photos).update(detail="", reason="Erased with the person pictured.")
     launched = {study: _drop_pairs(study, photos) for study in dataset.studies.exclude(launched_at=None)}
     for study in dataset.studies.filter(state=Study.State.READY):
@@ -140,6 +140,7 @@ def _erase_rows(erasure: Erasure, dataset: Dataset, photos: QuerySet[Photo]) -> 
             study, Amendment.Kind.ERASURE, summary, "The retention date." if erasure.everyone else "An erasure request."
         )
         history.keep_predictions(study)
+        scoring.catch_up(study)
         if study.contestants.filter(state=Contestant.State.SCORING).exists():
             if study.allocations.exists():
                 scoring.start(study)

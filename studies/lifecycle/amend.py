@@ -21,6 +21,7 @@ from studies.participation.progress import refresh_tally
 from studies.phrases import counted, listed
 from studies.recruiting import decisions
 from studies.recruiting.locks import study_lock
+from studies.scoring import control as scoring
 
 Kind = Amendment.Kind
 TEXTS = ["consent", "instructions", "question", "debrief", "contact", "wording", *Study.SECTIONS["ethics"]]
@@ -40,6 +41,8 @@ def amending(study: Study, reason: str, confirmed: str | None = None) -> Iterato
             amendments = Amendment.objects.filter(study__dataset=study.dataset_id)
             last = amendments.aggregate(last=Max("pk", default=0))["last"]
             yield
+            for each in {amendment.study for amendment in amendments.filter(pk__gt=last)}:
+                scoring.catch_up(each)
             consequences = Consequences([each.summary for each in study.amendments.filter(pk__gt=last)])
             if added := study.seats.count() - seats:
                 _fund(study, added, consequences)

@@ -12,6 +12,7 @@ from studies.errors import Refusal
 from studies.jobs import queue
 from studies.models import Action, Job, Study
 from studies.phrases import listed
+from studies.scoring import control as scoring
 
 
 def may_change(study: Study, field: str) -> bool:
@@ -38,6 +39,7 @@ def change(study: Study, changes: dict[str, Any], user: Any = None) -> None:
             setattr(stored, name, value)
         check_settings(stored)
         stored.save(update_fields=list(changes))
+        scoring.catch_up(stored)  # The question may be another.
         Action.log("study", stored, f"Changed: {listed([name.replace('_', ' ') for name in changes])}", user)
     study.refresh_from_db()
     if study.state == Study.State.DRAFT:

@@ -33,8 +33,7 @@ def study_items(study: Study) -> pd.DataFrame:
             raise Refusal(f"The dataset has no group column “{column}”. Its group columns are: {others}.")
     fields = ["id", "item", "person", "value", "split", "pairable", "digest", "groups"]
     items = pd.DataFrame(list(study.dataset.photos.values_list(*fields)), columns=fields).set_index("id")
-    faceless = {digest for each in study.all_conditions for digest in crops.dropped(study.dataset, each.crop)}
-    items["pairable"] &= ~items.pop("digest").isin(faceless)
+    items["pairable"] &= ~items.pop("digest").isin(crops.dropped_in(study))
     groups = pd.DataFrame(items.pop("groups").tolist(), items.index, study.dataset.group_columns).fillna("")
     items = items.assign(**{name: groups[column] if column else "" for name, column in columns.items()})
     return with_match(items, groups, study.match, study.group_column)
@@ -57,8 +56,8 @@ def prepare(study: Study) -> None:
     if study.state != Study.State.DRAFT:
         return
     designed = study.settings()
-    for crop in {each.crop for each in study.all_conditions} & set(crops.PARTIAL):
-        crops.wait(study.dataset, crop)  # A photo with no face found has no such picture, and is in no pair.
+    if crops.hides_part(study):
+        crops.wait_for_all(study)  # A photo with no face found has no such picture, and is in no pair.
     items, easy = _set_aside(study, study_items(study))
     pairable, bins = with_labels(items[items["pairable"]], study.labels), Bins.parse(study.bins)
     if study.file:
@@ -87,7 +86,7 @@ def prepare(study: Study) -> None:
         deal_seats(study)
     refresh_tally(study)
     if study.pilot_blocks:
-        crops.request(study.dataset, study.crop)  # No model is scored: a pilot must not preview the result.
+        crops.request_all(study)  # No model is scored: a pilot must not preview the result.
     else:
         scoring.start(study)
 

@@ -33,7 +33,8 @@ def _replace(study: Study, retired: list[Pair]) -> int:
     easy = study.pairs.filter(bin_low=None).exclude(kind=Kind.AUDIT).values_list("photo_a__person", "photo_b__person")
     usable = items["pairable"] & ~items["person"].isin({person for pair in easy for person in pair})
     for model in study.contestants.filter(state=Contestant.State.DONE, exploratory=False):
-        usable &= items.index.isin(model.predictions.filter(for_audit=False).values_list("photo", flat=True))
+        if not model.is_asked:  # One that is asked can be asked about any photo.
+            usable &= items.index.isin(model.predictions.filter(for_audit=False).values_list("photo", flat=True))
     if not (usable & (items["fold"] >= 0)).any():
         return 0
     lower = [min(pair.photo_a, pair.photo_b, key=lambda photo: photo.value) for pair in retired]

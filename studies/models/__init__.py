@@ -1,5 +1,6 @@
 from studies.models.benchmarks import *  # noqa: F403
 from studies.models.datasets import *  # noqa: F403
+from studies.models.endpoints import *  # noqa: F403
 from studies.models.heartbeats import *  # noqa: F403
 from studies.models.jobs import *  # noqa: F403
 from studies.models.lifecycle import *  # noqa: F403

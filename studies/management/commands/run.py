@@ -11,6 +11,7 @@ from studies.lifecycle import launch, pilot
 from studies.lifecycle.prepare import prepare
 from studies.lifecycle.run_folders import REPORT_NAMES, one_run_at_a_time
 from studies.lifecycle.runs import pilot_for, study_for
+from studies.management import requests
 from studies.management.confirm import confirm_launch
 from studies.management.running import POLL_SECONDS, SiteCommand
 from studies.models import Pair, Study
@@ -32,6 +33,7 @@ class Command(SiteCommand):
         mode.add_argument("--rehearse", action="store_true", help="use simulated participants, and spend nothing")
         mode.add_argument("--pilot", type=int, metavar="BLOCKS", help="pilot a few blocks on real participants")
         parser.add_argument("--confirm", metavar="TOTAL", help="agree to the quoted cost without being asked")
+        requests.add_arguments(parser)
         super().add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -45,15 +47,7 @@ class Command(SiteCommand):
             self.explain_reading(study.dataset.summary["notes"], list(left_out))
             if options["pilot"] is not None:
                 study = pilot_for(study, options["pilot"])
-            if study.crop in crops.PARTIAL:  # The pairs wait for these crops, which would otherwise look like a hang.
-                crops.request(study.dataset, study.crop)
-                self.wait_for("Finding faces", lambda: crops.status(study.dataset, study.crop))
-            prepare(study)
-            if not study.pilot_blocks:
-                scoring.start(study)
-            self.say(f"Built {study.pairs.filter(kind=Pair.Kind.SCORED).count():,} pairs.")
-            if study.crop != Study.Crop.WHOLE:
-                self.wait_for("Cropping photos", lambda: crops.status(study.dataset, study.crop))
+            self.get_ready(study, options)
             if study.simulated:
                 with self.bar("Simulated sittings") as show:
                     rehearse(study, show)
@@ -62,6 +56,19 @@ class Command(SiteCommand):
             if study.pilot_blocks:
                 return self.propose(study)
             self.report(study, out)
+
+    def get_ready(self, study: Study, options: dict[str, Any]) -> None:
+        if crops.hides_part(study):  # The pairs wait for these pictures, which would otherwise look like a hang.
+            crops.request_all(study)
+            self.wait_for("Finding faces", lambda: crops.status_of_all(study))
+        prepare(study)
+        self.say(f"Built {study.pairs.filter(kind=Pair.Kind.SCORED).count():,} pairs.")
+        if not study.pilot_blocks:
+            scoring.start(study)
+            requests.confirm_requests(study, options)
+        crops.request_all(study)
+        if not crops.status_of_all(study).finished:
+            self.wait_for("Making pictures", lambda: crops.status_of_all(study))
 
     def propose(self, study: Study) -> None:
         proposal = pilot.propose(study)
