@@ -36,8 +36,10 @@ def write_study(folder: Path, photos: int, per_cell: int, raters: int) -> None:
     labels = items.assign(split=np.where(items["fold"] < 0, "train", "test")).drop(columns="fold")
     labels.rename(columns={"value": "bmi", "group": "gender"}).to_csv(folder / "labels.csv", index=False)
     times = rng.lognormal(7.4, 0.4, len(evidence.answers)).astype(int)
-    evidence.answers.assign(response_ms=times, simulated=True).to_csv(folder / "answers.csv", index=False)
-    predictions = np.exp(3.45 + 0.4 * evidence.predictions["model"]).rename("prediction")
+    evidence.answers.drop(columns="condition").assign(response_ms=times, simulated=True).to_csv(
+        folder / "answers.csv", index=False
+    )
+    predictions = np.exp(3.45 + 0.4 * evidence.predicted("")["model"]).rename("prediction")
     predictions.to_csv(folder / "predictions.csv")
 
 

@@ -24,7 +24,7 @@ def upload(request: HttpRequest, study: Study) -> HttpResponseBase:
     if form.is_valid():
         file = form.cleaned_data["pairs"]
         with saved_uploads([file]) as folder:
-            editing.change(study, {"file": own_pairs.keep_list(study.dataset, folder / file.name)})
+            editing.change(study, {"file": own_pairs.keep_list(study.dataset, folder / file.name)}, request.user)
         messages.success(request, f"The study now uses the pairs in {file.name}. Check the bins, then build them.")
         return redirect("admin:pairs", study.pk)
     return page(request, "admin/study/own_pairs.html", "Your own pairs", study=study, form=form)

@@ -5,9 +5,14 @@ import pandas as pd
 from scipy.special import bdtr
 
 from studies.analysis.accuracy import stack
-from studies.analysis.contest import ranks_higher
-from studies.analysis.evidence import HUMANS, AuditEvidence, Evidence
-from studies.analysis.intervals import ALPHA, Codes, Floats, Links, combine, holm
+from studies.analysis.contest import Shown, pair_key, ranks_higher
+from studies.analysis.evidence import HUMANS, AuditEvidence, Evidence, of_condition
+from studies.analysis.intervals import ALPHA, Floats, Grouping, Links, Marks, holm
+
+TOO_LITTLE, NO_BIAS = "too little data to tell", "no bias shown"
+# “No bias shown” needs an interval this close to one half, and a contestant that preferred a photo this often.
+RULED_OUT = 0.1
+MIN_DECIDED = 0.5
 
 
 def binomial_p(higher: np.ndarray, lower: np.ndarray) -> Floats:
@@ -16,63 +21,73 @@ def binomial_p(higher: np.ndarray, lower: np.ndarray) -> Floats:
     return np.where(trials > 0, np.minimum(1, 2 * bdtr(np.minimum(higher, lower), trials, 0.5)), np.nan)
 
 
-def _judge(name: str, rows: pd.DataFrame, higher: Floats, comparisons: pd.DataFrame) -> pd.DataFrame:
-    group, count = rows["comparison"].to_numpy(), len(comparisons)
-    estimate = Links(rows, group, count).estimate(higher)
-    low, high = estimate.proportion_interval()
-    p = estimate.proportion_p()
+def _judge(links: Links, marks: Marks, grouping: Grouping) -> dict[str, np.ndarray]:
+    estimate, comparison = links.estimate(marks, grouping), grouping.codes[:, 0]
+    interval, p = estimate.proportion_interval(), estimate.proportion_p()
+    # A model that always says one side is at exactly one half, and that says nothing of the groups.
+    decided = np.bincount(comparison, np.abs(marks.by_pair(links.pairs) - 0.5) > 0, grouping.count)
+    telling = (decided >= MIN_DECIDED * estimate.pairs) | (marks.row is not None)
+    narrow = (interval.low >= 0.5 - RULED_OUT) & (interval.high <= 0.5 + RULED_OUT)
     leaning = np.where(estimate.mean > 0.5, "ranked higher", "ranked lower")
-    return pd.DataFrame(
-        {
-            "contestant": name,
-            **comparisons,
-            "pairs": estimate.pairs.astype(int),
-            "answers": estimate.rows.astype(int),
-            "ranked_higher": estimate.total,
-            "share": estimate.mean,
-            "ci_low": low,
-            "ci_high": high,
-            "effective_size": estimate.effective_size,
-            "p": p,
-            "p_holm": holm(p),
-            "p_binomial": binomial_p(*(np.bincount(group, higher == side, count) for side in (1, 0))),
-            "verdict": np.select([np.isnan(p), holm(p) < ALPHA], ["unknown", leaning], "no bias shown"),
-        }
-    )
+    higher, lower = (np.bincount(comparison[marks.pair], marks.score == side, grouping.count) for side in (1, 0))
+    return {
+        "pairs": estimate.pairs.astype(int),
+        "answers": estimate.rows.astype(int),
+        "ranked_higher": estimate.total,
+        "share": estimate.mean,
+        "ci_low": interval.low,
+        "ci_high": interval.high,
+        "effective_size": estimate.effective_size,
+        "p": p,
+        "p_holm": holm(p),
+        "p_binomial": binomial_p(higher, lower),
+        "verdict": np.select([holm(p) < ALPHA, narrow & telling], [leaning, NO_BIAS], TOO_LITTLE),
+    }
 
 
 def audit(evidence: Evidence, given: AuditEvidence) -> pd.DataFrame:
-    """A row for each contestant and each group, which is the group of `item_a`, against that of `item_b`.
+    """A row for each contestant, condition and group, which is the group of `item_a`, against that of `item_b`.
 
-    All contestants are judged on pairs that every model predicts. People's rows use those that they answered.
+    All are judged on pairs that every predicting model covers. People, and models that answer pairs, are judged on
+    those of them where they chose a photo.
     """
-    items = evidence.items.index
-    predictions = (evidence.predictions if given.predictions is None else given.predictions).reindex(items)
-    predicted = predictions.notna().all(axis=1).to_numpy()
-    a, b = items.get_indexer(given.pairs["item_a"]), items.get_indexer(given.pairs["item_b"])
-    usable = (a >= 0) & (b >= 0) & predicted[a] & predicted[b]
+    items = evidence.items
+    predicted = {name: evidence.predicted(name, given.predictions) for name in evidence.conditions}
+    known = np.all([values.notna().all(axis=1) for values in predicted.values()], axis=0)
+    a, b = (items.index.get_indexer(given.pairs[side]) for side in ("item_a", "item_b"))
+    usable = (a >= 0) & (b >= 0) & known[a] & known[b]
     a, b = a[usable], b[usable]
     if not len(a):
         return pd.DataFrame()
 
-    labels, person = evidence.groups[given.column].reindex(items).to_numpy(), pd.factorize(evidence.items["person"])[0]
+    labels, person = evidence.groups[given.column].reindex(items.index).to_numpy(), pd.factorize(items["person"])[0]
     comparison, names = pd.MultiIndex.from_arrays([labels[a], labels[b]]).factorize(sort=True)
+    grouping, keys = Grouping(comparison[:, None], len(names)), pd.Index(pair_key(a, b, items))
+    pairs = pd.DataFrame({"person_a": person[a], "person_b": person[b]})
+    among_models = Links(pairs)
+
+    def choices(rows: pd.DataFrame) -> pd.DataFrame:
+        shown = Shown.of(rows, items)
+        pair = keys.get_indexer(shown.key)
+        return rows.assign(pair=pair, score=1.0 * (shown.chosen == a[pair]))[(pair >= 0) & (shown.chosen >= 0)]
+
+    judged = {}
+    for condition, predictions in predicted.items():
+        for model, values in predictions.items():
+            marks = Marks(np.arange(len(a)), ranks_higher(values.to_numpy()[a], values.to_numpy()[b]))
+            judged[model, condition] = _judge(among_models, marks, grouping)
+        for model, rows in choices(of_condition(evidence.model_answers, condition)).groupby("model"):
+            marks = Marks(rows["pair"].to_numpy(), rows["score"].to_numpy())
+            judged[model, condition] = _judge(among_models, marks, grouping)
+        if given.answers is not None:
+            rows = choices(given.answers[given.answers["condition"] == condition])
+            links = Links(pairs, rows.assign(worker=pd.factorize(rows["worker"])[0]))
+            marks = Marks(rows["pair"].to_numpy(), rows["score"].to_numpy(), np.arange(len(rows)))
+            judged[HUMANS, condition] = _judge(links, marks, grouping)
     comparisons = names.to_frame(index=False, name=["group", "against"])
-    pairs = pd.DataFrame(
-        {"pair": combine(a, b), "person_a": person[a], "person_b": person[b], "comparison": comparison}
+    return stack(
+        pd.DataFrame({"contestant": contestant, **comparisons, **judged[contestant, condition], "condition": condition})
+        for contestant in dict.fromkeys([*evidence.models, *(name for name, _ in judged)])
+        for condition in evidence.conditions
+        if (contestant, condition) in judged
     )
-    results = [
-        _judge(model, pairs, ranks_higher(values.to_numpy()[a], values.to_numpy()[b]), comparisons)
-        for model, values in predictions.items()
-    ]
-    if given.answers is not None:
-
-        def unordered(first: Codes, second: Codes) -> pd.Index:
-            return pd.Index(np.minimum(first, second) * len(items) + np.maximum(first, second))
-
-        left, right, chosen = (items.get_indexer(given.answers[side]) for side in ("left", "right", "chosen"))
-        pair = unordered(a, b).get_indexer(unordered(left, right))
-        kept = (pair >= 0) & (chosen >= 0)
-        rows = pairs.iloc[pair[kept]].assign(worker=pd.factorize(given.answers["worker"])[0][kept])
-        results.append(_judge(HUMANS, rows, (chosen == a[pair])[kept].astype(float), comparisons))
-    return stack(results)

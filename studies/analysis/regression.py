@@ -11,50 +11,54 @@ from studies.design.bins import POOLED
 MIN_PEOPLE = 5
 
 
-def held_out(items: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
-    """Predictions for the photos that every model predicts, less any training rows."""
-    return predictions.reindex(items.index[items["split"] != "train"]).dropna()
+def held_out(evidence: Evidence, condition: str) -> pd.DataFrame:
+    """Predictions for the photos that every model of the condition predicts, less any training rows."""
+    return evidence.predicted(condition)[evidence.items["split"] != "train"].dropna()
 
 
-def _r_and_mae(sums: Floats) -> tuple[Floats, Floats]:
-    n, x, y, xx, yy, xy, error = sums.T
-    return ((n * xy - x * y) / np.sqrt((n * xx - x**2) * (n * yy - y**2))).clip(-1, 1), error / n
-
-
-def _jackknife(estimate: Floats, without_each: Floats) -> Floats:
-    people = len(without_each)
-    if people < MIN_PEOPLE:
-        return np.full(2, np.nan)
-    reach = stdtrit(people - 1, 1 - ALPHA / 2) * np.sqrt((people - 1) * without_each.var())
-    return estimate + np.array([-reach, reach])
+def _measures(sums: Floats) -> Floats:
+    """Fisher's z of r, the log of the mean absolute error, and the mean signed error."""
+    n, x, y, xx, yy, xy, absolute, signed = sums.T
+    r = ((n * xy - x * y) / np.sqrt((n * xx - x**2) * (n * yy - y**2))).clip(-1, 1)
+    return np.array([np.arctanh(r), np.log(absolute / n), signed / n])
 
 
 def fit_quality(true: Floats, predicted: Floats, person: pd.Series) -> dict[str, float]:
-    """Pearson's r and the mean absolute error. Intervals leave out one person, with all their photos, at a time."""
-    x, y = true - true.mean(), predicted - predicted.mean()
-    terms = [np.ones_like(x), x, y, x * x, y * y, x * y, np.abs(true - predicted)]
+    """Pearson's r, the mean absolute error, and the bias: the mean of predicted minus true.
+
+    Intervals leave out one person, with all their photos, at a time.
+    """
+    x, y, error = true - true.mean(), predicted - predicted.mean(), predicted - true
+    terms = [np.ones_like(x), x, y, x * x, y * y, x * y, np.abs(error), error]
     code = pd.factorize(person)[0]
     each = np.stack([np.bincount(code, term) for term in terms], axis=1)
+    people = len(each)
     with np.errstate(all="ignore"):
-        r, mae = _r_and_mae(each.sum(axis=0))
-        r_without, mae_without = _r_and_mae(each.sum(axis=0) - each)
-        if len(true) < 3 or not (np.ptp(true) and np.ptp(predicted)):
-            r = r * np.nan
-        r_low, r_high = np.tanh(_jackknife(np.arctanh(r), np.arctanh(r_without)))
-        mae_low, mae_high = np.exp(_jackknife(np.log(mae), np.log(mae_without)))
-    counts = {"photos": len(true), "people": len(each)}
-    correlation = {"r": float(r), "r_low": r_low, "r_high": r_high}
-    return counts | correlation | {"mae": float(mae), "mae_low": mae_low, "mae_high": mae_high}
+        estimates, without_each = _measures(each.sum(axis=0)), _measures(each.sum(axis=0) - each)
+        reach = stdtrit(people - 1, 1 - ALPHA / 2) * np.sqrt((people - 1) * without_each.var(axis=1))
+        reach = reach if people >= MIN_PEOPLE else reach * np.nan
+        z, log_mae, bias = np.stack([estimates, estimates - reach, estimates + reach], axis=1)
+        varies = len(true) >= 3 and np.ptp(true) and np.ptp(predicted)
+        measures = {"r": np.tanh(z) if varies else z * np.nan, "mae": np.exp(log_mae), "bias": bias}
+        slope = x @ y / (x @ x)
+    figures = {"photos": len(true), "people": people}
+    for name, (value, low, high) in measures.items():
+        figures |= {name: value, f"{name}_low": low, f"{name}_high": high}
+    return figures | {"slope": slope}
 
 
 def regression(evidence: Evidence) -> pd.DataFrame:
-    predictions = held_out(evidence.items, evidence.predictions)
-    items = evidence.items.loc[predictions.index]
-    groups = [(POOLED, items), *(group for group in items.groupby(evidence.labels[items.index]) if group[0])]
-    return pd.DataFrame(
-        {"model": model, "group": label}
-        | fit_quality(rows["value"].to_numpy(), predictions.loc[rows.index, model].to_numpy(), rows["person"])
-        for model in predictions
-        for label, rows in groups
-        if len(rows)
-    )
+    rows = []
+    for condition in evidence.conditions:
+        predictions = held_out(evidence, condition)
+        items = evidence.items.loc[predictions.index]
+        groups = [(POOLED, items), *(group for group in items.groupby(evidence.labels[items.index]) if group[0])]
+        rows += [
+            {"model": model, "group": label}
+            | fit_quality(own["value"].to_numpy(), predictions.loc[own.index, model].to_numpy(), own["person"])
+            | {"condition": condition}
+            for model in predictions
+            for label, own in groups
+            if len(own)
+        ]
+    return pd.DataFrame(sorted(rows, key=lambda row: evidence.models.index(row["model"])))

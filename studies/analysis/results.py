@@ -1,64 +1,93 @@
-"""Every figure of a report, worked out once for the admin and the commands alike."""
+"""Every figure of a report, worked out once for the admin, the commands and Python alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from studies.analysis import accuracy, behaviour
-from studies.analysis.accuracy import Comparison
+from studies.analysis import behaviour, divisions, materials
+from studies.analysis.accuracy import accuracies
 from studies.analysis.audit import audit
+from studies.analysis.consistency import shared_errors
 from studies.analysis.contest import Contest, mark
+from studies.analysis.contrasts import Kind, Tests, Verdict, choose, differences, possible
 from studies.analysis.curves import curves
 from studies.analysis.evidence import Evidence
+from studies.analysis.exclusions import Exclusions, exclusions
 from studies.analysis.regression import regression
+from studies.analysis.replies import model_behaviour
+from studies.analysis.scale import Perception, perception
 
-NOTHING = Comparison(pd.DataFrame(), pd.DataFrame())
+
+@dataclass(frozen=True)
+class Bands:
+    """Fifths of the pairs: each contestant's accuracy, and people minus each model."""
+
+    accuracy: pd.DataFrame
+    differences: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Results:
-    """A table is empty where the evidence has nothing for it."""
+    """A table is empty where the evidence has nothing for it. `condition` is "" throughout a study that has none."""
 
     evidence: Evidence
     contest: Contest
-    verdicts: pd.DataFrame
-    cells: Comparison
-    by_mean: Comparison
-    by_ratio: Comparison
-    exclusions: Comparison
+    accuracy: pd.DataFrame
+    contrasts: pd.DataFrame
+    verdicts: list[Verdict]
+    by_mean: Bands
+    by_ratio: Bands
+    exclusions: Exclusions
     curves: pd.DataFrame
     crowd: pd.DataFrame
+    crowd_sizes: pd.DataFrame
     shared_errors: pd.DataFrame
+    model_behaviour: pd.DataFrame
+    perception: Perception
     response_times: pd.DataFrame
     regression: pd.DataFrame
     audit: pd.DataFrame
+    distribution: pd.DataFrame
+    balance: pd.DataFrame
+
+    @property
+    def primary(self) -> Verdict | None:
+        return next((verdict for verdict in self.verdicts if verdict.primary), None)
 
 
-def _exclusions(evidence: Evidence, contest: Contest) -> Comparison:
-    if evidence.excluded is None:
-        return NOTHING
-    unfiltered = mark(replace(evidence, answers=pd.concat([evidence.answers, evidence.excluded])))
-    both = {"applied": contest, "ignored": unfiltered}
-    return accuracy.joined([accuracy.overall(marked, exclusions=name) for name, marked in both.items()])
+def tests_of(evidence: Evidence, contest: Contest) -> Tests:
+    contrasts = possible(contest.entries, contest.participant_groups)
+    return Tests(contrasts, choose(contrasts, evidence.primary_contrast), evidence.margin / 100)
 
 
 def analyse(evidence: Evidence) -> Results:
     contest = mark(evidence)
-    low, high = contest.pairs["low"].to_numpy(), contest.pairs["high"].to_numpy()
-    has_ratio = len(low) and low.min() > 0
+    tests, cells = tests_of(evidence, contest), divisions.cells(contest)
+    contrasts, verdicts = tests.run(contest, cells)
+
+    def bands(division: divisions.Division) -> Bands:
+        against_models = [each for each in tests.contrasts if each.kind == Kind.PEOPLE_MODEL]
+        return Bands(accuracies(contest, division), differences(contest, against_models, division))
+
+    nothing = Bands(pd.DataFrame(), pd.DataFrame())
     return Results(
         evidence=evidence,
         contest=contest,
-        verdicts=accuracy.verdicts(contest, evidence.margin / 100),
-        cells=accuracy.by_cell(contest),
-        by_mean=accuracy.by_band(contest, np.round((low + high) / 2, 9)) if len(low) else NOTHING,
-        by_ratio=accuracy.by_band(contest, np.round(high / low, 9)) if has_ratio else NOTHING,
-        exclusions=_exclusions(evidence, contest),
+        accuracy=accuracies(contest, cells),
+        contrasts=contrasts,
+        verdicts=verdicts,
+        by_mean=bands(divisions.by_mean_value(contest)) if len(contest.pairs) else nothing,
+        by_ratio=bands(divisions.by_ratio(contest)) if contest.pairs["low"].min() > 0 else nothing,
+        exclusions=exclusions(evidence, contest, tests),
         curves=curves(contest),
         crowd=behaviour.crowd(contest),
-        shared_errors=behaviour.shared_errors(contest),
+        crowd_sizes=behaviour.crowd_sizes(contest),
+        shared_errors=shared_errors(contest),
+        model_behaviour=model_behaviour(contest),
+        perception=perception(evidence, contest),
         response_times=behaviour.response_times(contest),
         regression=regression(evidence),
         audit=audit(evidence, evidence.audit) if evidence.audit else pd.DataFrame(),
+        distribution=materials.distribution(evidence, contest),
+        balance=materials.balance(evidence, contest),
     )

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from studies.design.blocks import block_count
@@ -28,6 +28,7 @@ class Design:
     per_cell: int
     answers_per_pair: int
     block_size: int
+    conditions: int = 1
 
     @property
     def pairs(self) -> int:
@@ -36,20 +37,25 @@ class Design:
     @property
     def sittings(self) -> int:
         """Cost is in proportion to this."""
-        return block_count(self.pairs, self.block_size) * self.answers_per_pair
+        return block_count(self.pairs, self.block_size) * self.answers_per_pair * self.conditions
 
     def __str__(self) -> str:
-        return f"{self.pairs:,} pairs × {self.answers_per_pair}"
+        each = f" in each of {self.conditions} conditions" if self.conditions > 1 else ""
+        return f"{self.pairs:,} pairs × {self.answers_per_pair}{each}"
 
 
-def ladder(current: Design, capacity: int, answers_per_pair: int) -> list[Design]:
-    """Designs that the data can fill, from the smallest up."""
+def ladder(current: Design, capacity: int | None, answers_per_pair: int) -> list[Design]:
+    """Designs that the data can fill, from the smallest up. With no capacity, the pairs are fixed."""
+    if capacity is None:
+        return [replace(current, answers_per_pair=answers_per_pair)]
     largest = min(capacity, max(MAX_PAIRS_TRIED // current.cells, current.per_cell * current.answers_per_pair))
     sizes = sorted(size for size in {*CELL_SIZES, current.per_cell, largest} if size <= largest)
-    return [Design(current.cells, size, answers_per_pair, current.block_size) for size in sizes]
+    return [replace(current, per_cell=size, answers_per_pair=answers_per_pair) for size in sizes]
 
 
-def cheapest(current: Design, capacity: int, meets: Callable[[Design], bool], least_answers: int = 1) -> Design | None:
+def cheapest(
+    current: Design, capacity: int | None, meets: Callable[[Design], bool], least_answers: int = 1
+) -> Design | None:
     """A new pair tells more than another answer to an old one, so answers grow only once the pairs run out."""
     for answers in (count for count in ANSWERS_PER_PAIR if count >= least_answers):
         designs = ladder(current, capacity, answers)

@@ -65,10 +65,11 @@ def write_archive(
         if name == "labels":
             table = table.sort_values("file")
         elif "prediction" in table:
-            table = table.assign(order=pd.factorize(table["model"])[0]).sort_values(["order", "item"])
+            table = table.assign(order=pd.factorize(table["model"])[0]).sort_values(["order", "item"], kind="stable")
             table = table.drop(columns="order")
         tables[name] = stamped(table, evidence)
-    tables |= {f"results/{name}": table for name, table in results.items()}
+    # The pairs' balance is on columns that the archive leaves out.
+    tables |= {f"results/{name}": table for name, table in results.items() if name != "balance"}
     tables["dictionary"] = stamped(_dictionary(tables, evidence), evidence)
 
     readme = TEMPLATES.get_template("report/archive.txt")

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from studies.analysis.classes import overall, per_class
 from studies.errors import Refusal
 from studies.models import Benchmark, Classifier
-from studies.reports.figures import COLOURS, STYLE, WIDTH
+from studies.reports.drawing import COLOURS, STYLE, WIDTH
 from studies.reports.page import TEMPLATES
 from studies.spreadsheets import csv_text
 

@@ -13,8 +13,13 @@ class Context:
 
     title: str
     partial: bool = False
+    cautions: list[str] = field(default_factory=list)  # for the first screen
+    model_cautions: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    design: str = ""  # the methods paragraph, up to the analysis
+    design: list[str] = field(default_factory=list)  # the paragraphs of the methods, up to the analysis
+    sample: list[str] = field(default_factory=list)  # who took part, on what, and where the photos came from
+    participants: pd.DataFrame = field(default_factory=pd.DataFrame)  # question, answer, condition, count
+    rules: dict[str, str] = field(default_factory=dict)  # each exclusion rule in words
     registration: list[str] = field(default_factory=list)  # the verdict, then each departure
     deviations: list[str] = field(default_factory=list)
     flow: dict[str, int] = field(default_factory=dict)
@@ -41,3 +46,8 @@ def stamped(frame: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
     """The same label for data: trailing columns, which `pairlab report` reads back."""
     columns = {"drawn_faces": evidence.drawn, "simulated": evidence.simulated}
     return frame.assign(**{name: True for name, applies in columns.items() if applies})
+
+
+def exported(frame: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
+    """A table as its file has it: with a `condition` column only where there are several."""
+    return frame if len(evidence.conditions) > 1 else frame.drop(columns="condition", errors="ignore")

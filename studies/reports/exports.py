@@ -1,13 +1,15 @@
 """The report that the admin hands out, kept in the store."""
 
 import shutil
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.utils import timezone
+from pydantic import BaseModel
 
 from studies.datasets.importing import delete_folder
 from studies.models import Study
@@ -15,15 +17,36 @@ from studies.participation.progress import progress
 from studies.reports.study import write_report
 
 
-def standing(study: Study) -> dict[str, Any]:
-    """What a report is out of date without."""
+class Standing(BaseModel):
+    """A report is out of date once any of this has changed."""
+
+    won: int
+    excluded: int
+    state: str
+    models: dict[str, str]
+
+
+class StoredFile(NamedTuple):
+    name: str
+    size: int
+
+
+class StoredReport(BaseModel):
+    """What a report job stores."""
+
+    at: datetime | None = None
+    standing: Standing | None = None
+    files: list[StoredFile] = []
+
+
+def standing(study: Study) -> Standing:
     counts = progress(study)
     models = dict(study.contestants.values_list("name", "state"))
-    return {"won": counts.won, "excluded": counts.excluded, "state": study.state, "models": models}
+    return Standing(won=counts.won, excluded=counts.excluded, state=study.state, models=models)
 
 
 def store_report(study: Study) -> dict[str, Any]:
-    result = {"at": timezone.now().isoformat(), "standing": standing(study)}
+    result = StoredReport(at=timezone.now(), standing=standing(study))
     with TemporaryDirectory() as scratch:
         out = Path(scratch, "report")
         out.mkdir()
@@ -34,4 +57,5 @@ def store_report(study: Study) -> dict[str, Any]:
             with path.open("rb") as file:
                 default_storage.save(f"{study.exports_folder}/{path.name}", File(file))
         delete_folder(study.exports_folder, keep=frozenset(path.name for path in files))
-        return result | {"files": [(path.name, path.stat().st_size) for path in files]}
+        result.files = [StoredFile(path.name, path.stat().st_size) for path in files]
+    return result.model_dump(mode="json")

@@ -1,301 +1,325 @@
-"""The report's figures. Contestants differ in marker and dash as well as in colour, for greyscale and for all eyes."""
+"""The report's figures."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from itertools import cycle
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from textwrap import fill
-from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from studies.analysis.behaviour import people
+from studies.analysis import behaviour
+from studies.analysis.contrasts import Contrast, Kind
 from studies.analysis.curves import chance_correct
 from studies.analysis.evidence import HUMANS
 from studies.analysis.regression import held_out
 from studies.analysis.results import Results
 from studies.design.bins import POOLED
+from studies.reports import findings
 from studies.reports.context import trait_name
-from studies.reports.wording import number
+from studies.reports.drawing import (
+    GREY,
+    MAX_PANELS,
+    MAX_SERIES_WITH_BARS,
+    MAX_VECTOR_POINTS,
+    PEOPLE,
+    Look,
+    accuracy_axis,
+    binned,
+    canvas,
+    grid,
+    looks_for,
+    plot_series,
+    shifts,
+    short,
+)
+from studies.reports.numbers import contestant_name, hundredths
 
-FORMATS = ("svg", "pdf", "png")
-WIDTH = 7.0  # inches: two journal columns
-Look = dict[str, Any]
-MAX_PANELS = 12
-MAX_VECTOR_POINTS = 5000
-GREY = "#767676"
-# Okabe and Ito's palette.
-COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
-STYLE: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 9,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.linewidth": 0.6,
-    "xtick.major.width": 0.6,
-    "ytick.major.width": 0.6,
-    "lines.linewidth": 1.1,
-    "lines.markersize": 3.8,
-    "lines.markeredgewidth": 0.9,
-    "legend.frameon": False,
-    "legend.handlelength": 3,
-    "text.parse_math": False,  # a dollar in a label is a dollar
-    "svg.fonttype": "none",
-    "svg.hashsalt": "pairlab",
-    "pdf.fonttype": 42,  # journals refuse the default, type 3
-    "savefig.dpi": 300,
+NO_LINE: Look = {"linestyle": "none"}
+DIFFERENCES = {
+    Kind.PEOPLE_MODEL: "People − model (points)",
+    Kind.CONDITIONS: "Difference in accuracy (points)",
+    Kind.PARTICIPANTS: "Difference in accuracy (points)",
+    Kind.MODELS: "Difference in accuracy (points)",
+    Kind.INTERACTION: "Difference in people’s lead (points)",
 }
-SAVE_OPTIONS: dict[str, Look] = {
-    "svg": {"metadata": {"Date": None}},
-    "pdf": {"metadata": {"CreationDate": None}},
-    "png": {"pil_kwargs": {"compress_level": 2}},
-}
-
-
-def _short(text: str, length: int = 26) -> str:
-    """Cut from the middle, since the names of related models differ at either end."""
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
-
-
-def _name(contestant: str, length: int = 26) -> str:
-    return {HUMANS: "People", "model": "Model"}.get(contestant, _short(contestant, length))
 
 
 def _looks(results: Results) -> dict[str, Look]:
-    looks: dict[str, Look] = {HUMANS: {"color": "black", "marker": "o", "linestyle": "-"}}
-    others = zip(results.evidence.models, cycle(COLOURS), cycle("s^Dv<>p"), cycle(["--", ":", "-."]))
-    for model, colour, marker, dash in others:
-        looks[model] = {"color": colour, "marker": marker, "linestyle": dash, "markerfacecolor": "white"}
-    return looks
+    return {HUMANS: PEOPLE} | looks_for(results.evidence.models)
 
 
-def _canvas(
-    panels: int, columns: int, legend: dict[str, Look], *, height: float = 2.1, left: float = 0.6
-) -> tuple[Figure, list[Axes]]:
-    """Margins are fixed, in inches: automatic layout would draw each figure twice more."""
-    rows, top, bottom, between = -(-panels // columns), 0.45 + 0.17 * -(-len(legend) // 3), 0.45, 0.72
-    total = top + bottom + rows * height + (rows - 1) * between
-    figure = Figure(figsize=(WIDTH, total))
-    across = (WIDTH - left - 0.15 - 0.65 * (columns - 1)) / columns
-    grid = figure.add_gridspec(
-        rows, columns, left=left / WIDTH, right=1 - 0.15 / WIDTH, top=1 - top / total, bottom=bottom / total,
-        wspace=0.65 / across, hspace=between / height,
-    )  # fmt: skip
-    axes = [figure.add_subplot(grid[index]) for index in range(panels)]
-    for panel in axes:
-        panel.xaxis.set_major_locator(MaxNLocator(8 if across > 2.6 else 6, steps=[1, 2, 5, 10]))
-        panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    if legend:
-        handles = [axes[0].plot([], [], **look)[0] for look in legend.values()]
-        names = [_name(name) for name in legend]
-        figure.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, 1 - 0.12 / total), ncols=3)
-    return figure, axes
+def _legend(looks: dict[str, Look]) -> dict[str, Look]:
+    return {contestant_name(name): look for name, look in looks.items()}
 
 
-def _series(table: pd.DataFrame, looks: dict, step: float) -> Iterator[tuple[pd.DataFrame, Look, float]]:
-    """Each contestant's rows and look, and a shift that keeps its intervals clear of the others'."""
-    for place, (name, look) in enumerate(looks.items()):
-        shift = (place - (len(looks) - 1) / 2) * step * min(0.2, 0.7 / len(looks))
-        yield table[table.iloc[:, 0] == name], look, shift
+def _by_contestant(table: pd.DataFrame, looks: dict[str, Look]) -> list[tuple[pd.DataFrame, Look]]:
+    return [(rows, looks[name]) for name, rows in table.groupby("contestant", sort=False)]
 
 
-def _points(axes: Axes, table: pd.DataFrame, x: str, y: str, looks: dict, *, joined: bool = True) -> None:
-    places = np.unique(table[x])
-    for rows, look, shift in _series(table, looks, np.ptp(places) / max(len(places) - 1, 9) or places[0] / 5):
-        at = rows[x].to_numpy() + shift
-        axes.vlines(at, 100 * rows["ci_low"], 100 * rows["ci_high"], look["color"], linewidth=0.7, alpha=0.6)
-        axes.plot(at, 100 * rows[y], clip_on=False, **(look if joined else look | {"linestyle": "none"}))
+def _gap_axis(axes: Axes, results: Results) -> None:
+    edges = results.evidence.bins.edges
+    axes.set(xlabel=f"Gap in {short(trait_name(results.evidence))}", xlim=(edges[0], edges[-1]))
 
 
-def _accuracy_axis(axes: Axes, shown: pd.DataFrame, xlabel: str) -> None:
-    floor = np.nanmin([0.45, shown["ci_low"].min(), shown["accuracy"].min()])
-    axes.axhline(50, color=GREY, linewidth=0.6, linestyle=(0, (1, 2)))
-    axes.set(ylim=(max(0, 100 * floor - 2), 100), xlabel=xlabel, ylabel="Accuracy (%)")
-
-
-def _binned(table: pd.DataFrame) -> pd.DataFrame:
-    table = table[table["bin_low"].notna()]
-    return table.assign(middle=(table["bin_low"] + table["bin_high"]) / 2)
-
-
-def _gap_label(results: Results) -> str:
-    return f"Gap in {_short(trait_name(results.evidence))}"
-
-
-def _gap_range(results: Results) -> tuple[float, float]:
-    return results.evidence.bins.edges[0], results.evidence.bins.edges[-1]
+def _by_gap(axes: Axes, results: Results, rows: pd.DataFrame, shown: pd.DataFrame, title: str) -> None:
+    """`shown` is every panel's rows, so that the panels share a scale."""
+    plot_series(axes, _by_contestant(rows, _looks(results)), "middle", "accuracy")
+    accuracy_axis(axes, [shown["ci_low"].min(), shown["accuracy"].min()], "")
+    _gap_axis(axes, results)
+    axes.set_title(short(title))
 
 
 def _shown_categories(results: Results) -> list[str]:
     """`all`, then the categories with answers: those with the most, if there are too many to draw."""
-    table = results.cells.accuracy
-    pairs = table[(table["contestant"] == HUMANS) & table["bin_low"].isna()].set_index("category")["pairs"]
+    table = results.accuracy
+    pairs = table[table["bin_low"].isna()].groupby("category", sort=False)["pairs"].max()
     return list(pairs.index[pairs.index.isin(pairs[pairs > 0].nlargest(MAX_PANELS).index)])
 
 
-def accuracy_by_bin(results: Results) -> Figure:
-    names, looks = _shown_categories(results), _looks(results)
-    table = _binned(results.cells.accuracy)
-    columns = 1 if len(names) == 1 else 2 if len(names) <= 8 else 3
-    figure, panels = _canvas(
-        len(names), columns, looks, height={1: 2.8, 2: 2.0 if len(names) <= 4 else 1.45, 3: 1.45}[columns]
-    )
-    for axes, name in zip(panels, names, strict=True):
-        _points(axes, table[table["category"] == name], "middle", "accuracy", looks)
-        _accuracy_axis(axes, table[table["category"].isin(names)], _gap_label(results))
-        axes.set(title="All pairs" if name == POOLED else _short(name), xlim=_gap_range(results))
+def _forest(axes: Axes, labels: list[str], series: list[tuple[pd.DataFrame, Look]], value: str) -> None:
+    """Each series' rows have a `place` among the labels."""
+    for (rows, look), shift in zip(series, shifts(len(series)), strict=True):
+        axes.hlines(rows["place"] + shift, 100 * rows["ci_low"], 100 * rows["ci_high"], look["color"], linewidth=0.9)
+        axes.plot(100 * rows[value], rows["place"] + shift, clip_on=False, **look | NO_LINE)
+    axes.set_yticks(range(len(labels)), [fill(short(label, 40), 20) for label in labels])
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def overview(results: Results) -> Figure:
+    table, looks, conditions = findings.overall(results).reset_index(), _looks(results), results.evidence.conditions
+    if len(conditions) > 1:
+        figure, (axes,) = canvas(1, 1, _legend(looks), height=1.65)
+        series = _by_contestant(table.assign(place=pd.Index(conditions).get_indexer(table["condition"])), looks)
+        for (rows, look), shift in zip(series, shifts(len(series)) / (1 if len(series) > 3 else 2), strict=True):
+            plot_series(axes, [(rows.assign(place=rows["place"] + shift), look | NO_LINE)], "place", "accuracy")
+        accuracy_axis(axes, [*table["ci_low"], *table["accuracy"]], "")
+        width = 90 // len(conditions)
+        axes.set_xticks(range(len(conditions)), [fill(short(name, 2 * width - 4), width) for name in conditions])
+        axes.set_xlim(-0.5, len(conditions) - 0.5)
+        return figure
+    figure, (pooled, by_gap) = canvas(2, 2, {}, height=1.8, left=1.35)
+    for place, (rows, look) in enumerate(_by_contestant(table, looks)):
+        _forest(pooled, list(_legend(looks)), [(rows.assign(place=place), look)], "accuracy")
+    pooled.axvline(50, color=GREY, linewidth=0.6, linestyle=(0, (1, 2)))
+    pooled.set(title="All pairs", xlabel="Accuracy (%)", xlim=(min(45, pooled.get_xlim()[0]), 100))
+    rows = binned(results.accuracy[results.accuracy["category"] == POOLED])
+    _by_gap(by_gap, results, rows, rows, "By difficulty")
     return figure
 
 
-def difference(results: Results) -> Figure:
-    table, names = results.cells.difference, _shown_categories(results)
-    looks = {name: look | {"linestyle": "none"} for name, look in _looks(results).items() if name != HUMANS}
-    figure, (forest, by_bin) = _canvas(
-        2, 2, looks if len(looks) > 1 else {}, height=max(2.1, 0.3 * len(names)), left=1.1
-    )
-    margin, label = results.evidence.margin, "People − model (points)"
-    pooled = table[table["bin_low"].isna() & table["category"].isin(names)]
-    for rows, look, shift in _series(pooled, looks, 1):
-        at = np.arange(len(names)) + shift
-        forest.hlines(at, 100 * rows["ci_low"], 100 * rows["ci_high"], look["color"])
-        forest.plot(100 * rows["difference"], at, **look)
-    forest.axvspan(-margin, margin, color="#ececec", linewidth=0, zorder=0)
+def accuracy_by_bin(results: Results) -> Figure:
+    """A panel for each category or, where there are several, for each condition."""
+    table = binned(results.accuracy)
+    if len(results.evidence.conditions) > 1:
+        table, column, names = table[table["category"] == POOLED], "condition", results.evidence.conditions[:MAX_PANELS]
+    else:
+        column, names = "category", tuple(_shown_categories(results))
+    figure, panels = grid(len(names), _legend(_looks(results)))
+    for axes, name in zip(panels, names, strict=True):
+        title = "All pairs" if (column, name) == ("category", POOLED) else name
+        _by_gap(axes, results, table[table[column] == name], table[table[column].isin(names)], title)
+    return figure
+
+
+def _rows_of(results: Results, contrast: Contrast) -> pd.DataFrame:
+    table = results.contrasts
+    return table[np.all([table[name] == value for name, value in vars(contrast).items()], axis=0)]
+
+
+def _row_and_series(contrast: Contrast) -> tuple[str, str]:
+    """Where a contrast stands in its forest plot, and whose look it takes."""
+    match contrast.kind:
+        case Kind.PEOPLE_MODEL | Kind.MODELS:
+            return contrast.condition, contrast.second
+        case Kind.PARTICIPANTS:
+            return ", ".join(filter(None, [findings.label(contrast), contrast.condition])), HUMANS
+    return findings.label(contrast), contrast.contestant
+
+
+def difference(results: Results, kind: Kind) -> Figure:
+    """Contrasts of one kind with the first model or condition: over all pairs, and for one row of them by bin."""
+    contrasts = [verdict.contrast for verdict in results.verdicts if verdict.contrast.kind == kind]
+    lead = results.primary.contrast if results.primary and results.primary.contrast in contrasts else contrasts[0]
+    drawn: dict[str, dict[str, pd.DataFrame]] = {}
+    for contrast in [each for each in contrasts if each.first == lead.first]:
+        row, series = _row_and_series(contrast)
+        drawn.setdefault(row, {})[series] = _rows_of(results, contrast)
+    lead_row, lead_series = _row_and_series(lead)
+    if len(drawn) == 1:
+        labels = _shown_categories(results)
+        points = {
+            name: rows.assign(place=pd.Index(labels).get_indexer(rows["category"]))
+            for name, rows in drawn[lead_row].items()
+        }
+    else:
+        labels = list(drawn)[:MAX_PANELS]
+        placed = [
+            rows[rows["category"] == POOLED].assign(place=place, series=name)
+            for place, row in enumerate(labels)
+            for name, rows in drawn[row].items()
+        ]
+        points = dict(iter(pd.concat(placed).groupby("series", sort=False)))
+
+    looks = {name: look | NO_LINE for name, look in _looks(results).items() if name in points}
+    height = max(1.7, len(labels) * max(0.32, 0.085 * len(looks)))
+    figure, (forest, by_bin) = canvas(2, 2, _legend(looks) if len(looks) > 1 else {}, height=height, left=1.35)
+    pooled = [(rows[rows["bin_low"].isna() & (rows["place"] >= 0)], looks[name]) for name, rows in points.items()]
+    _forest(forest, labels, pooled, "difference")
+    forest.axvspan(-results.evidence.margin, results.evidence.margin, color="#ececec", linewidth=0, zorder=0)
     forest.axvline(0, color=GREY, linewidth=0.6, zorder=1)
-    forest.set_yticks(range(len(names)), [fill(_short(name, 30), 16) for name in names])
-    forest.set(title="By category", xlabel=label, ylim=(len(names) - 0.5, -0.5))
-    _points(by_bin, _binned(table[table["category"] == POOLED]), "middle", "difference", looks)
+    label = (
+        f"{short(contestant_name(lead.first), 18)} − other model (points)" if kind == Kind.MODELS else DIFFERENCES[kind]
+    )
+    forest.set(title=short(lead_row or "By category", 40) if len(drawn) == 1 else "All pairs", xlabel=label)
+
+    few = drawn[lead_row] if len(looks) <= MAX_SERIES_WITH_BARS else {lead_series: drawn[lead_row][lead_series]}
+    plot_series(
+        by_bin,
+        [(binned(rows[rows["category"] == POOLED]), looks[name]) for name, rows in few.items()],
+        "middle",
+        "difference",
+    )
     by_bin.axhline(0, color=GREY, linewidth=0.6, zorder=1)
-    by_bin.set(title="By bin", xlabel=_gap_label(results), ylabel=label, xlim=_gap_range(results))
+    by_bin.set(title=short(f"By bin: {lead_row}" if lead_row else "By bin", 36), ylabel="Points")
+    _gap_axis(by_bin, results)
     return figure
 
 
 def curves(results: Results) -> Figure:
-    looks, seen = _looks(results), results.contest.pairs["gap"]
-    figure, (axes,) = _canvas(1, 1, looks, height=2.8)
-    table = _binned(results.cells.accuracy)
-    table = table[table["category"] == POOLED]
+    looks, seen, conditions = _looks(results), results.contest.pairs["gap"], results.evidence.conditions[:MAX_PANELS]
+    figure, panels = grid(len(conditions), _legend(looks))
+    table = binned(results.accuracy[results.accuracy["category"] == POOLED]).groupby(["contestant", "condition"])
     mean_gap = seen.groupby(results.contest.pairs["bin"]).mean().reindex(range(len(results.evidence.bins.intervals)))
-    _accuracy_axis(axes, table.assign(ci_low=np.nan), _gap_label(results))
-    gaps, floor = np.linspace(seen.min(), seen.max(), 200), axes.get_ylim()[0]
-    for place, fit in enumerate(results.curves.itertuples()):
-        look = looks[fit.contestant]
-        dots: Look = look | {"linestyle": "none"}
-        line: Look = look | {"marker": ""}
-        observed = table.loc[table["contestant"] == fit.contestant, "accuracy"]
-        axes.plot(mean_gap, 100 * observed, clip_on=False, **dots)
-        axes.plot(gaps, 100 * chance_correct(gaps, fit.sigma, fit.lapse), **line)
-        if pd.notna(fit.threshold):
-            height = floor + (100 - floor) * 0.03 * (len(looks) - place)
-            reach = np.nan_to_num(fit.ci_low, nan=gaps[0]), np.nan_to_num(fit.ci_high, nan=gaps[-1])
-            axes.plot([fit.threshold] * 2, [height, 75], linewidth=0.6, **line)
-            if pd.notna(fit.ci_low) or pd.notna(fit.ci_high) or fit.note:
-                axes.hlines(height, *reach, look["color"])
-            axes.plot(fit.threshold, height, **look)
-    axes.axhline(75, color=GREY, linewidth=0.6, zorder=1)
-    axes.set_xlim(_gap_range(results))
-    return figure
-
-
-def accuracy_by_value(results: Results) -> Figure:
-    trait, looks = _short(trait_name(results.evidence), 14), _looks(results)
-    tables = {f"Mean {trait} of the pair": results.by_mean.accuracy}
-    if len(results.by_ratio.accuracy):
-        tables[f"Higher {trait} ÷ lower {trait}"] = results.by_ratio.accuracy
-    figure, panels = _canvas(len(tables), len(tables), looks)
-    for axes, (label, table) in zip(panels, tables.items(), strict=True):
-        _points(axes, table, "median", "accuracy", looks)
-        _accuracy_axis(axes, pd.concat(tables.values()), label)
+    gaps = np.linspace(seen.min(), seen.max(), 200)
+    for axes, condition in zip(panels, conditions, strict=True):
+        accuracy_axis(axes, table["accuracy"].min(), "")
+        floor = axes.get_ylim()[0]
+        for place, fit in enumerate(results.curves[results.curves["condition"] == condition].itertuples()):
+            look = looks[fit.contestant]
+            line: Look = look | {"marker": ""}
+            if len(looks) <= MAX_SERIES_WITH_BARS or fit.contestant == HUMANS:
+                observed = table.get_group((fit.contestant, condition))["accuracy"]
+                axes.plot(mean_gap, 100 * observed, clip_on=False, **look | NO_LINE)
+            axes.plot(gaps, 100 * chance_correct(gaps, fit.sigma, fit.lapse), **line)
+            if pd.notna(fit.threshold):
+                height = floor + (100 - floor) * 0.035 * (len(looks) - place)
+                if pd.notna(fit.ci_low) or pd.notna(fit.ci_high) or fit.note:
+                    reach = np.nan_to_num(fit.ci_low, nan=gaps[0]), np.nan_to_num(fit.ci_high, nan=gaps[-1])
+                    axes.hlines(height, *reach, look["color"], linewidth=0.8)
+                axes.plot(fit.threshold, height, **look)
+        axes.axhline(75, color=GREY, linewidth=0.6, zorder=1)
+        axes.set_title(short(condition))
+        _gap_axis(axes, results)
     return figure
 
 
 def participants(results: Results) -> Figure:
-    each, times = people(results.contest), results.response_times
-    count = bool(len(each)) + bool(len(times))
-    figure, panels = _canvas(count, count, {})
-    if len(each):
+    conditions = results.evidence.conditions
+    looks = looks_for(conditions) if len(conditions) > 1 else {conditions[0]: PEOPLE}
+    spread = {name: behaviour.participants(results.contest, name)["accuracy"].sort_values() for name in conditions}
+    most = max(map(len, spread.values()))
+    count = bool(most) + bool(len(results.response_times))
+    figure, panels = canvas(count, count, looks if len(looks) > 1 else {})
+    if most:
         # Ranked, since a histogram of scores out of 30 or so shows peaks that are not there.
-        accuracy, axes = each["accuracy"].sort_values(), panels[0]
-        ranks = np.arange(1, len(each) + 1)
-        axes.plot(ranks, 100 * accuracy, "k.", clip_on=False, rasterized=len(each) > MAX_VECTOR_POINTS)
-        _accuracy_axis(axes, each.assign(ci_low=np.nan), "Participants, ranked")
+        axes = panels[0]
+        for name, accuracy in spread.items():
+            dots: Look = looks[name] | NO_LINE | {"markersize": 2.5, "rasterized": most > MAX_VECTOR_POINTS}
+            axes.plot(np.arange(1, len(accuracy) + 1), 100 * accuracy, clip_on=False, **dots)
+        accuracy_axis(axes, [accuracy.min() for accuracy in spread.values()], "Participants, ranked")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        axes.set(title="Spread between people", xlim=(0, len(each) + 1))
-    if len(times):
-        times, axes = _binned(times), panels[-1]
-        axes.vlines(times["middle"], times["lower_quartile_ms"] / 1000, times["upper_quartile_ms"] / 1000, GREY)
-        axes.plot(times["middle"], times["median_ms"] / 1000, **_looks(results)[HUMANS])
-        axes.set(title="Response time", xlabel=_gap_label(results), ylabel="Seconds (median and quartiles)")
-        axes.set(xlim=_gap_range(results), ylim=(0, 1.08 * axes.get_ylim()[1]))
+        axes.set(title="Spread between people", xlim=(0, most + 1))
+    if len(results.response_times):
+        columns = {"lower_quartile_ms": "ci_low", "upper_quartile_ms": "ci_high", "median_ms": "median"}
+        times, axes = binned(results.response_times).rename(columns=columns), panels[-1]
+        times[list(columns.values())] /= 100_000  # The series are drawn as percentages, so this gives seconds.
+        plot_series(
+            axes, [(rows, looks[name]) for name, rows in times.groupby("condition", sort=False)], "middle", "median"
+        )
+        axes.set(title="Response time", ylabel="Seconds (median and quartiles)", ylim=(0, 1.08 * axes.get_ylim()[1]))
+        _gap_axis(axes, results)
     return figure
+
+
+def _scatters(results: Results, shown: dict[str, tuple[pd.Series, str]], ylabel: str) -> tuple[Figure, list[Axes]]:
+    """A panel for each title: figures by item against the true values, and a remark."""
+    evidence = results.evidence
+    looks = {
+        label: look | NO_LINE | {"markerfacecolor": "none", "markersize": 2.8, "markeredgewidth": 0.5}
+        for label, look in looks_for(sorted(evidence.labels.unique())).items()
+    }
+    legend = {label or "no label": look for label, look in looks.items()} if len(looks) > 1 else {}
+    columns = 1 if len(shown) == 1 else 2 if len(shown) in (2, 4) else 3
+    figure, panels = canvas(len(shown), columns, legend, height={1: 3.0, 2: 2.6, 3: 1.65}[columns])
+    for axes, (title, (figures, remark)) in zip(panels, shown.items(), strict=True):
+        true, labels = evidence.items.loc[figures.index, "value"], evidence.labels[figures.index]
+        for label, look in looks.items():
+            many = len(true) > MAX_VECTOR_POINTS
+            axes.plot(true[labels == label], figures[labels == label], alpha=0.75, rasterized=many, **look)
+        axes.text(0.04, 0.97, remark, transform=axes.transAxes, va="top")
+        axes.set(title=short(title, 78 // columns), xlabel=f"True {short(trait_name(evidence), 18)}", ylabel=ylabel)
+    if len(shown) == 1:
+        figure.set_figwidth(4.4)
+        figure.subplots_adjust(left=0.15)
+    return figure, panels
 
 
 def predicted_against_true(results: Results) -> Figure:
-    evidence, trait = results.evidence, _short(trait_name(results.evidence), 18)
-    predictions = held_out(evidence.items, evidence.predictions)
-    true, labels = evidence.items.loc[predictions.index, "value"], evidence.labels[predictions.index]
-    looks: dict[str, Look] = {
-        label: {
-            "color": colour,
-            "marker": marker,
-            "linestyle": "none",
-            "markerfacecolor": "none",
-            "markersize": 3,
-        }
-        for label, colour, marker in zip(sorted(set(labels)), cycle(COLOURS), cycle("o+^xsv1D"))
-    }
-    legend = {label or "no label": look for label, look in looks.items()} if len(looks) > 1 else {}
-    count = len(evidence.models)
-    columns = 1 if count == 1 else 2 if count in (2, 4) else 3
-    figure, panels = _canvas(count, columns, legend, height={1: 3.2, 2: 2.8, 3: 1.65}[columns])
-    low, high = min(true.min(), predictions.min().min()), max(true.max(), predictions.max().max())
-    span = np.array([low, high]) + np.array([-0.04, 0.04]) * (high - low or 1)
-    fits = results.regression.drop_duplicates("model")
-    for axes, fit in zip(panels, fits.itertuples(), strict=True):
-        axes.plot(span, span, color=GREY, linewidth=0.6)
-        for label, look in looks.items():
-            x, y = true[labels == label], predictions.loc[labels == label, fit.model]
-            axes.plot(x, y, markeredgewidth=0.5, alpha=0.75, rasterized=len(true) > MAX_VECTOR_POINTS, **look)
-        axes.text(
-            0.04,
-            0.97,
-            f"r = {number(fit.r, 2)}\nMAE = {number(fit.mae, 2)}",
-            transform=axes.transAxes,
-            va="top",
+    """Of many, the first model in each condition and each model in the first."""
+    evidence, fits = results.evidence, results.regression.drop_duplicates(["model", "condition"])
+    if len(fits) > MAX_PANELS:
+        fits = fits[(fits["model"] == fits["model"].iloc[0]) | (fits["condition"] == evidence.conditions[0])][
+            :MAX_PANELS
+        ]
+    shown = {
+        ", ".join(filter(None, [contestant_name(fit.model), fit.condition])): (
+            held_out(evidence, fit.condition)[fit.model],
+            f"r = {hundredths(fit.r)}\nMAE = {hundredths(fit.mae)}",
         )
-        axes.set(title=_name(fit.model, 60 // columns), xlabel=f"True {trait}", ylabel=f"Predicted {trait}")
+        for fit in fits.itertuples()
+    }
+    figure, panels = _scatters(results, shown, f"Predicted {short(trait_name(evidence), 18)}")
+    for axes in panels:
+        span = min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])
+        axes.plot(span, span, color=GREY, linewidth=0.6, zorder=1)
         axes.set(xlim=span, ylim=span, aspect="equal")
-    if count == 1:
-        figure.set_figwidth(4.4)
-        figure.subplots_adjust(left=0.15)
     return figure
 
 
-def figures_for(results: Results) -> dict[Callable[[Results], Figure], bool]:
-    """Every figure, and whether these results have something for it."""
-    answered = len(results.contest.answers) > 0
-    possible = {
-        accuracy_by_bin: answered,
-        difference: answered and results.evidence.models,
-        curves: results.curves["sigma"].notna().any(),
-        accuracy_by_value: answered,
-        participants: len(people(results.contest)) or len(results.response_times),
-        predicted_against_true: len(results.regression),
+def _sound_scales(results: Results) -> pd.DataFrame:
+    summary = results.perception.summary
+    return summary[(summary["contestant"] == HUMANS) & ~summary["too_sparse"]][:MAX_PANELS] if len(summary) else summary
+
+
+def perceived_scale(results: Results) -> Figure:
+    scale = results.perception.scale.set_index("item")
+    shown = {
+        fit.condition or "People": (scale.loc[scale["condition"] == fit.condition, "score"], f"r = {hundredths(fit.r)}")
+        for fit in _sound_scales(results).itertuples()
     }
-    return {draw: bool(applies) for draw, applies in possible.items()}
+    return _scatters(results, shown, "Perceived (log-odds)")[0]
 
 
-def save_figure(draw: Callable[[Results], Figure], results: Results, stamp: str, folder: Path) -> None:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = draw(results)
-        if stamp:
-            figure.text(0.99, 1 - 0.04 / figure.get_figheight(), stamp.upper(), ha="right", va="top", size=6.5)
-        for suffix in FORMATS:
-            figure.savefig(folder / f"{draw.__name__}.{suffix}", **SAVE_OPTIONS[suffix])
+def figures_for(results: Results) -> dict[str, Callable[[], Figure]]:
+    """How to draw each figure that these results have something for, by its file name."""
+    answered = len(results.contest.answers) > 0
+    spread = any(len(behaviour.participants(results.contest, name)) for name in results.evidence.conditions)
+    possible = {
+        overview: answered,
+        accuracy_by_bin: answered,
+        curves: results.curves["sigma"].notna().any(),
+        participants: spread or len(results.response_times),
+        predicted_against_true: len(results.regression),
+        perceived_scale: len(_sound_scales(results)),
+    }
+    figures: dict[str, Callable[[], Figure]] = {
+        draw.__name__: partial(draw, results) for draw, applies in possible.items() if applies
+    }
+    for kind in {verdict.contrast.kind: None for verdict in results.verdicts if verdict.pairs}:
+        figures["difference" if kind == Kind.PEOPLE_MODEL else f"difference_{kind}"] = partial(
+            difference, results, kind
+        )
+    return figures

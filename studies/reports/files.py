@@ -1,149 +1,177 @@
-"""Evidence from the files and options given to `pairlab report`."""
+"""Evidence from the files or frames that are given to `pairlab report`."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from studies.analysis.evidence import HUMANS, AuditEvidence, Evidence
-from studies.analysis.regression import held_out
-from studies.datasets.answers import SIDES, is_marked, read_answers, read_pairs
-from studies.datasets.predictions import Names, read_predictions
-from studies.datasets.sheets import header_name
+from studies.analysis.frames import MODEL_ANSWERS, PREDICTIONS
+from studies.datasets.answers import SIDES, Answers, read_answers, read_model_answers, read_pairs
+from studies.datasets.cells import header_name, one_spelling
+from studies.datasets.names import Names
+from studies.datasets.predictions import read_predictions
+from studies.datasets.sheets import Tabular
 from studies.datasets.table import Table
-from studies.design.bins import Bins
 from studies.design.matched import MIN_PEOPLE, matched_pairs
 from studies.errors import Refusal
-from studies.phrases import counted
-from studies.reports.context import Context, trait_name
+from studies.phrases import counted, listed
+
+MAX_CONDITIONS = 12
+MAX_MODELS = 20
 
 
-def _split(text: str) -> list[str]:
-    return [header_name(word) for word in text.split(",")]
+def _quoted(names: Sequence[str]) -> str:
+    return listed([f"“{name}”" for name in names[:MAX_CONDITIONS]])
 
 
-def _check(options: dict[str, Any]) -> None:
-    words = _split(options["choices"])
-    for wrong, message in [
-        (not 0 < options["margin"] <= 50, "--margin is in points: above 0 and at most 50."),
-        (not 2 <= options["audit_size"] <= 100_000, "--audit-size should be from 2 to 100,000."),
-        (options["seed"] < 0, "--seed should be 0 or more."),
-        (
-            len(words) < 2 or len(set(words)) < len(words),
-            "--choices needs a word for left and another for right.",
-        ),
-        (
-            any(len(_split(three)) != 3 for three in options["columns"] or []),
-            "--columns takes three names: the left item's column, the right item's, and the choice's.",
-        ),
-        (
-            not options["audit"] and any(options[f"audit_{name}"] for name in ("pairs", "predictions", "answers")),
-            "Name the column to audit with --audit.",
-        ),
-        (options["audit_answers"] and not options["audit_pairs"], "--audit-answers needs --audit-pairs."),
-        (
-            options["audit"]
-            and not any(options[name] for name in ("predictions", "audit_predictions", "audit_answers")),
-            "An audit needs --predictions or --audit-answers.",
-        ),
-    ]:
-        if wrong:
-            raise Refusal(message)
+@dataclass
+class Reading:
+    """Reads a report's inputs against its label table, people's answers first, and keeps notes for its reader."""
 
+    table: Table
+    sheet: str = ""
+    worker: str = ""
+    participants_by: str = ""
+    notes: list[str] = field(default_factory=list)
 
-def _column(table: Table, name: str | None) -> str:
-    labels = table.group_labels(name)
-    return str(labels.name or "")
+    def __post_init__(self) -> None:
+        table = self.table
+        self.names = Names(table.file, table.rows["item"].tolist() + table.left_out["item"].tolist())
+        self.conditions: tuple[str, ...] = ("",)
+        self.keep = [header_name(self.participants_by)] if self.participants_by else []
+        if set(self.keep) & {"worker", "condition", *SIDES}:
+            raise Refusal(
+                f"“{self.participants_by}” cannot group participants. Conditions are compared without asking."
+            )
+        self.workers: dict[str, str] = {}
+        if len(table.left_out):
+            self.notes.append(f"Left out of the label table as unusable: {counted(len(table.left_out), 'row')}.")
 
-
-def _number_workers(tables: list[pd.DataFrame | None]) -> list[Any]:
-    """Marketplace ids go no further than this."""
-    ids = dict.fromkeys(worker for table in tables if table is not None for worker in table["worker"].unique())
-    numbers = {worker: f"w{number:04}" for number, worker in enumerate(ids, 1)}
-    return [None if table is None else table.assign(worker=table["worker"].map(numbers)) for table in tables]
-
-
-def _audit(options: dict[str, Any], evidence: Evidence, column: str, names: Names, notes: list[str]) -> AuditEvidence:
-    if not column:
-        raise Refusal("--audit needs a group column of the table.")
-    path = options["audit_predictions"]
-    crossed = read_predictions(path, names)[0] if path else None
-    if options["audit_pairs"]:
-        return AuditEvidence(column, read_pairs(options["audit_pairs"], names), crossed)
-    usable = held_out(evidence.items, evidence.predictions) if crossed is None else crossed.dropna()
-    items = evidence.items.assign(group=evidence.groups[column], fold=evidence.items.index.isin(usable.index) - 1)
-    people = items[items["fold"] == 0].groupby("group")["person"].nunique().reindex(items["group"].unique())
-    if (items["fold"] < 0).any() and not (people.drop("", errors="ignore") >= MIN_PEOPLE).all():
-        notes.append(
-            f"Some audited group has fewer than {MIN_PEOPLE} people with held-out predictions. Predictions "
-            "cross-fitted over all rows (--audit-predictions) would make the audit more telling."
+    def main_answers(
+        self, source: Tabular, columns: Sequence[Sequence[str]], choices: Sequence[str], first: Sequence[str]
+    ) -> Answers:
+        """These settle the conditions: those named `first`, then the rest as the answers bring them up."""
+        self.main = read_answers(
+            source, self.names, columns or [SIDES], choices, worker=self.worker, keep=self.keep, sheet=self.sheet
         )
-    pairs = matched_pairs(items.reset_index(), options["audit_size"], options["seed"])
-    return AuditEvidence(column, pairs, crossed, wanted=options["audit_size"])
+        self.notes += self.main.notes
+        found = list(one_spelling(pd.Series(self.main.kept["condition"].unique(), dtype=str), first))
+        if first and "" in found:
+            raise Refusal("The answers have no `condition` column, so --condition cannot apply.")
+        self.conditions = tuple(dict.fromkeys([*first, *found])) or ("",)
+        if len(self.conditions) > MAX_CONDITIONS:
+            raise Refusal(
+                f"The answers name {len(self.conditions):,} conditions, and {MAX_CONDITIONS} at most can be compared. "
+                "If their `condition` column means something else, rename it."
+            )
+        self.notes += [f"No answer is in the condition “{name}”." for name in first if name not in found]
+        return self.main
 
-
-def gather(table: Table, options: dict[str, Any]) -> tuple[Evidence, Context]:
-    _check(options)
-    bins, notes = Bins.parse(options["bins"]), []
-    names = Names(table.file, table.rows["item"].tolist() + table.left_out["item"].tolist())
-    if len(table.left_out):
-        notes.append(f"Left out of the label table for want of a usable value: {counted(len(table.left_out), 'row')}.")
-
-    columns = [_split(three) for three in options["columns"] or []] or [list(SIDES)]
-    main = read_answers(options["answers"], names, columns, _split(options["choices"]))
-
-    def further(path: Path | None) -> pd.DataFrame | None:
-        if not path:
-            return None
-        more = read_answers(path, names)
-        if len(more.kept) and len(main.kept) and more.simulated != main.simulated:
-            raise Refusal(f"Only one of {options['answers'].name} and {path.name} is simulated, and they never pool.")
+    def _further_answers(self, source: Tabular, what: str, keep: Sequence[str] = ()) -> pd.DataFrame:
+        more = read_answers(source, self.names, worker=self.worker, keep=keep, sheet=self.sheet)
+        if len(more.kept) and len(self.main.kept) and more.simulated != self.main.simulated:
+            raise Refusal(f"Only one of the answers and the {what} is simulated, and they never pool.")
         return more.kept
 
-    removed = [rows for rows in (main.rejected, further(options["excluded_answers"])) if rows is not None]
-    answers, excluded, audit_answers = _number_workers(
-        [main.kept, pd.concat(removed) if removed else None, further(options["audit_answers"])]
-    )
-    flow = {"Participants": answers["worker"].nunique(), "Answers read": len(answers)}
-    if excluded is not None:
-        flow = {"Answers excluded, or rejected on MTurk": len(excluded)} | flow
-        if len(excluded):
-            notes.append(
-                f"Excluded, or rejected on MTurk, and not in the main figure: {counted(len(excluded), 'answer')}."
+    def removed(self, source: Tabular | None) -> pd.DataFrame | None:
+        """The answers that a marketplace's export marks as rejected, and those of the `source`."""
+        parts = [] if self.main.rejected is None else [self.main.rejected]
+        if source is not None:
+            parts.append(self._further_answers(source, "excluded answers", self.keep))
+        return self.people(pd.concat(parts, ignore_index=True)) if parts else None
+
+    def people(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """As the analysis takes them. Marketplace ids go no further than this."""
+        for worker in answers["worker"].unique():
+            self.workers.setdefault(worker, f"w{len(self.workers) + 1:04}")
+        condition = one_spelling(answers["condition"], self.conditions)
+        if len(others := condition[~condition.isin(self.conditions)]):
+            stated = (
+                f"the condition “{others.iloc[0]}”, which the main answers lack" if others.iloc[0] else "no condition"
             )
+            raise Refusal(f"Some of the excluded, rejected or audit answers name {stated}. Name each with --condition.")
+        answers = answers.rename(columns=dict.fromkeys(self.keep, "participant_group"))
+        return answers.assign(worker=answers["worker"].map(self.workers), condition=self._named(condition))
 
-    items = table.rows.set_index("item")
-    predictions = pd.DataFrame(index=items.index)
-    if options["predictions"]:
-        predictions, strangers = read_predictions(options["predictions"], names)
-        if HUMANS in predictions.columns.str.lower():
-            raise Refusal(f"{options['predictions'].name}: a model cannot be called “{HUMANS}”.")
-        if strangers:
-            notes.append(f"Ignored, since the table does not list the item: {counted(strangers, 'prediction')}.")
-    if primary := options["primary"]:
-        if primary not in predictions:
-            raise Refusal(f"There is no model “{primary}”. The models are: {', '.join(predictions) or 'none'}.")
-        predictions = predictions[[primary, *predictions.columns.drop(primary)]]
+    def _named(self, condition: pd.Series) -> pd.Series | str:
+        """A lone condition needs no name."""
+        return condition if len(self.conditions) > 1 else ""
 
-    groups = table.groups.copy()
-    groups.attrs["file"] = table.file
-    evidence = Evidence(
-        items=items,
-        groups=table.groups.set_axis(items.index),
-        answers=answers,
-        predictions=predictions,
-        bins=bins,
-        trait=header_name(options["trait"]),
-        group=_column(table, options["group"]),
-        margin=options["margin"],
-        excluded=excluded,
-        has_people=table.has_people,
-        simulated=main.simulated or (answers.empty and is_marked(groups, "simulated")),
-        drawn=main.drawn or is_marked(groups, "drawn_faces"),
-    )
-    if options["audit"]:
-        audit = _audit(options, evidence, _column(table, options["audit"]), names, notes)
-        evidence = replace(evidence, audit=replace(audit, answers=audit_answers))
-    title = f"Which has the higher {trait_name(evidence)}?"
-    return evidence, Context(title, notes=notes, flow=flow)
+    @property
+    def condition_names(self) -> tuple[str, ...]:
+        return self.conditions if len(self.conditions) > 1 else ("",)
+
+    def _in_our_conditions(self, rows: pd.DataFrame, what: str, source: Tabular) -> pd.DataFrame:
+        file = f"The {what}" if isinstance(source, pd.DataFrame) else Path(source).name
+        models, condition = rows["model"].unique(), one_spelling(rows["condition"], self.conditions)
+        if HUMANS in map(str.lower, models):
+            raise Refusal(f"{file}: a model cannot be called “{HUMANS}”.")
+        if len(models) > MAX_MODELS:
+            raise Refusal(f"The {what} name {len(models):,} models, and {MAX_MODELS} at most can be compared.")
+        stated = [name for name in condition.unique() if name]
+        if self.conditions == ("",):
+            if len(stated) > 1:
+                raise Refusal(f"The {what} are for the conditions {_quoted(stated)}, but people’s answers name none.")
+            return rows.assign(condition="")
+        ours = condition.isin(["", *self.conditions])
+        if lost := [model for model in models if model not in set(rows["model"][ours])]:
+            raise Refusal(
+                f"The {what} of {_quoted(lost)} are for none of the answers’ conditions: {_quoted(self.conditions)}."
+            )
+        if strange := [name for name in stated if name not in self.conditions]:
+            self.notes.append(f"The {what} for {_quoted(strange)} were ignored, since no person answered there.")
+        if len(self.conditions) > 1 and len(shared := rows["model"][condition == ""].unique()):
+            self.notes.append(f"The {what} of {_quoted(list(shared))} name no condition, so they stand for every one.")
+        return rows.assign(condition=self._named(condition))[ours]
+
+    def predictions(self, source: Tabular | None) -> pd.DataFrame:
+        if source is None:
+            return PREDICTIONS.empty()
+        given = read_predictions(source, self.names, sheet=self.sheet)
+        self.notes += given.notes
+        if given.strangers:
+            self.notes.append(
+                f"Ignored, since the table does not list the item: {counted(given.strangers, 'prediction')}."
+            )
+        return self._in_our_conditions(given.rows, "predictions", source)
+
+    def model_answers(self, source: Tabular | None, predicting: pd.Series) -> pd.DataFrame:
+        if source is None:
+            return MODEL_ANSWERS.empty()
+        rows = self._in_our_conditions(
+            read_model_answers(source, self.names, sheet=self.sheet), "model answers", source
+        )
+        if both := sorted(set(rows["model"]) & set(predicting)):
+            raise Refusal(
+                f"Both the predictions and the model answers have {_quoted(both)}. Name them apart in a `model` column."
+            )
+        return rows
+
+    def group_column(self, name: str | None) -> str:
+        return str(self.table.group_labels(name).name or "")
+
+    def audit(
+        self, evidence: Evidence, name: str, *, size: int, seed: int, pairs: Tabular | None,
+        predictions: Tabular | None, answers: Tabular | None,
+    ) -> AuditEvidence:  # fmt: skip
+        if not (column := self.group_column(name)):
+            raise Refusal("--audit needs a group column of the table.")
+        crossed = None if predictions is None else self.predictions(predictions)
+        if pairs is not None:
+            given = None if answers is None else self.people(self._further_answers(answers, "audit answers"))
+            return AuditEvidence(column, read_pairs(pairs, self.names, sheet=self.sheet), crossed, given)
+        usable = (
+            pd.concat([evidence.predicted(each, crossed) for each in evidence.conditions], axis=1).notna().all(axis=1)
+        )
+        if crossed is None:
+            usable &= evidence.items["split"] != "train"
+        items = evidence.items.assign(group=evidence.groups[column], fold=usable.astype(int) - 1)
+        people = items[usable].groupby("group")["person"].nunique().reindex(items["group"].unique())
+        if not usable.all() and not (people.drop("", errors="ignore") >= MIN_PEOPLE).all():
+            self.notes.append(
+                f"Some audited group has fewer than {MIN_PEOPLE} people with held-out predictions. Predictions "
+                "cross-fitted over all rows (--audit-predictions) would make the audit more telling."
+            )
+        return AuditEvidence(column, matched_pairs(items.reset_index(), size, seed), crossed, wanted=size)

@@ -6,23 +6,19 @@ from pathlib import Path
 import pandas as pd
 
 from studies.analysis.evidence import Evidence
+from studies.reports.context import exported
 
-FLAGS = {
-    "answers": "--answers",
-    "predictions": "--predictions",
-    "excluded_answers": "--excluded-answers",
-    "audit_pairs": "--audit-pairs",
-    "audit_predictions": "--audit-predictions",
-    "audit_answers": "--audit-answers",
-}
+FILES = [
+    "answers",
+    "predictions",
+    "model_answers",
+    "excluded_answers",
+    "audit_pairs",
+    "audit_predictions",
+    "audit_answers",
+]
 # A group column with one of these names would be read back in another role.
 RESERVED = ["file", "person", "split", "is_training", "simulated", "drawn_faces"]
-
-
-def _long(predictions: pd.DataFrame) -> pd.DataFrame:
-    rows = predictions.rename_axis("item").stack().dropna().rename_axis(["item", "model"])
-    table = rows.reset_index(name="prediction")[["item", "prediction", "model"]]
-    return table.sort_values("model", key=predictions.columns.get_indexer, kind="stable")
 
 
 def input_tables(evidence: Evidence) -> dict[str, pd.DataFrame]:
@@ -34,30 +30,37 @@ def input_tables(evidence: Evidence) -> dict[str, pd.DataFrame]:
         labels["split"] = items["split"]
     groups = evidence.groups.drop(columns=[*RESERVED, evidence.trait], errors="ignore")
     tables = {
-        "labels": pd.DataFrame(labels).join(groups),
         "answers": evidence.answers,
-        "predictions": _long(evidence.predictions),
+        "predictions": evidence.predictions,
+        "model_answers": evidence.model_answers if evidence.answering_models else None,
         "excluded_answers": evidence.excluded,
-        "audit_pairs": audit.pairs if audit else None,
-        "audit_predictions": _long(audit.predictions) if audit and audit.predictions is not None else None,
-        "audit_answers": audit.answers if audit else None,
+        "audit_pairs": audit and audit.pairs,
+        "audit_predictions": audit and audit.predictions,
+        "audit_answers": audit and audit.answers,
     }
-    return {name: table for name, table in tables.items() if table is not None}
+    given = {name: exported(table, evidence) for name, table in tables.items() if table is not None}
+    return {"labels": pd.DataFrame(labels).join(groups), **given}
 
 
 def report_command(evidence: Evidence, tables: dict[str, pd.DataFrame], folder: Path) -> str:
     words = ["pairlab", "report", str(folder / "labels.csv")]
-    for name, flag in FLAGS.items():
-        if name in tables and (name != "predictions" or evidence.models):
-            words += [flag, str(folder / f"{name}.csv")]
-    settings = {
-        "--trait": evidence.trait,
-        "--group": evidence.group or "none",
-        "--bins": ",".join(repr(edge).removesuffix(".0") for edge in evidence.bins.edges),
-        "--margin": repr(evidence.margin).removesuffix(".0"),
-        "--audit": evidence.audit.column if evidence.audit else "",
-    }
-    for flag, value in settings.items():
+    for name in FILES:
+        if name in tables and (name != "predictions" or len(evidence.predictions)):
+            words += [f"--{name.replace('_', '-')}", str(folder / f"{name}.csv")]
+    settings = [
+        ("--trait", evidence.trait),
+        ("--person", "" if evidence.has_people else "none"),
+        ("--group", evidence.group or "none"),
+        ("--bins", ",".join(repr(edge).removesuffix(".0") for edge in evidence.bins.edges)),
+        ("--margin", repr(evidence.margin).removesuffix(".0")),
+        *(("--condition", name) for name in evidence.conditions if len(evidence.conditions) > 1),
+        ("--primary", evidence.models[0] if len(evidence.models) > 1 else ""),
+        ("--primary-contrast", evidence.primary_contrast),
+        ("--refusals", evidence.refusals if evidence.answering_models else ""),
+        ("--participants-by", "participant_group" if evidence.participants_by else ""),
+        ("--audit", evidence.audit.column if evidence.audit else ""),
+    ]
+    for flag, value in settings:
         if value:
             words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
     return shlex.join([*words, "--out", str(folder / "again")])

@@ -1,6 +1,6 @@
 """Typeset tables as LaTeX. They need the booktabs and longtable packages."""
 
-from studies.reports.tables import Typeset
+from studies.reports.typeset import Typeset
 
 # A bracket or a star that opens a row would be read as an option of the line break before it.
 ESCAPES = str.maketrans(

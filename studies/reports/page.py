@@ -6,10 +6,11 @@ from pathlib import Path
 import jinja2
 
 import pairlab
+from studies.analysis.contrasts import Kind
 from studies.analysis.results import Results
-from studies.reports import wording
+from studies.reports import findings, wording
 from studies.reports.context import Context, stamp, trait_name
-from studies.reports.tables import Typeset
+from studies.reports.typeset import Typeset
 
 # Jinja, because `pairlab report` runs without Django's settings. A wheel keeps templates inside the package.
 _PACKAGE = Path(pairlab.__file__).resolve().parent
@@ -28,9 +29,15 @@ def render_page(results: Results, context: Context, tables: dict[str, Typeset], 
         evidence=results.evidence,
         trait=trait_name(results.evidence),
         stamp=stamp(results.evidence, context),
-        findings=wording.findings(results),
+        finding=findings.main_finding(results),
+        other_findings=findings.other_findings(results),
+        cautions=wording.cautions(results, context),
+        sparse_scale=wording.sparse_scale(results),
+        materials=wording.materials(results),
         notes=wording.notes(results, context),
         methods=wording.methods(results, context),
+        kinds=list(Kind),
+        leading_kind=results.primary.contrast.kind if results.primary else Kind.PEOPLE_MODEL,
         tables=tables,
         figures={path.stem: b64encode(path.read_bytes()).decode() for path in figures},
     )

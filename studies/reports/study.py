@@ -1,23 +1,23 @@
 """A study's report and exports, and what the report says of how the study ran."""
 
-from collections import Counter
 from pathlib import Path
 
-import pandas as pd
-
+from studies import recruiting
 from studies.analysis.results import analyse
 from studies.errors import Refusal
 from studies.lifecycle.deviations import listed_deviations
 from studies.lifecycle.register import adherence
-from studies.models import Amendment, Answer, Contestant, Pair, Recruitment, Sitting, Study
+from studies.models import Amendment, Contestant, Pair, Study
 from studies.participation.progress import progress
 from studies.participation.quality import FLAGS
-from studies.participation.texts import questions_about_you, texts_of
-from studies.phrases import counted
-from studies.reports.context import Context, stamped
+from studies.participation.texts import questions_about_you
+from studies.phrases import counted, listed
+from studies.reports import sample
+from studies.reports.context import Context, exported, stamped
 from studies.reports.inputs import input_tables, report_command
 from studies.reports.methods import describe_study
 from studies.reports.records import Records, read_study
+from studies.reports.trials import about, with_model
 from studies.reports.writing import write_results
 from studies.scoring import crops
 from studies.spreadsheets import write_csv
@@ -32,78 +32,100 @@ PROVENANCE_NAMES = {
 }
 
 
-def write_report(study: Study, out: Path) -> str:
-    """Write the report and every export to `out`. Return the command that gives the same numbers from them."""
+def write_report(study: Study, out: Path, shown_as: Path | None = None) -> str:
+    """Write the report and every export to `out`, an empty folder whose files may go on to `shown_as`.
+
+    Return the command that gives the same numbers from them.
+    """
     study.refresh_from_db()
     if not study.pairs.filter(kind=Pair.Kind.SCORED).exists():
         raise Refusal("This study has no pairs, so there is nothing to report.")
     questions = questions_about_you(study)
     records = read_study(study, list(questions))
-    evidence = records.evidence
+    evidence, results = records.evidence, analyse(records.evidence)
+    trials = exported(with_model(records.trials, results), evidence)
     context = Context(
         title=study.name,
         partial=study.state != Study.State.CLOSED,
         registration=adherence(study) if study.launched and not study.pilot_blocks else [],
         deviations=listed_deviations(study),
-        notes=[
+        cautions=[
             *_change_notes(study),
+            *_absent_models(records),
+            *records.unmet,
             *_shortfall(study, records),
-            *_model_notes(study, records),
-            *_collection_notes(study),
+            *recruiting.identity_cautions(study),
         ],
-        design=describe_study(study, records, texts_of(study).question),
-        flow=_flow(study, records.trials),
-        provenance={model.name: _provenance(model) for model in records.entered},
-        trials=records.trials,
-        free_text=tuple(f"about: {question}" for question, choices in questions.items() if not choices),
+        model_cautions={model.name: text for model in records.entered if (text := _caution(study, records, model))},
+        notes=_dataset_notes(study),
+        design=describe_study(study, records),
+        sample=sample.paragraphs(study, records),
+        participants=sample.participants(study, records),
+        rules=dict(FLAGS),
+        flow=sample.flow(study, records),
+        provenance={model.name: _provenance(study, model) for model in records.entered},
+        trials=trials,
+        free_text=tuple(about(question) for question, choices in questions.items() if not choices),
     )
-    write_results(analyse(evidence), context, out)
+    write_results(results, context, out)
     inputs = input_tables(evidence)
-    for name, table in (inputs | {"pairs": records.pairs, "trials": records.trials}).items():
+    for name, table in (inputs | {"pairs": records.pairs, "trials": trials}).items():
         write_csv(stamped(table, evidence), out / f"{name}.csv")
-    return report_command(evidence, inputs, out)
-
-
-def _main_trials(trials: pd.DataFrame) -> pd.DataFrame:
-    main = trials["status"].isin([Sitting.State.WON]) & trials["kind"].isin([Pair.Kind.SCORED])
-    return trials.loc[main, ["pair", "choice", "chosen"]]
+    return report_command(evidence, inputs, shown_as or out)
 
 
 def _shortfall(study: Study, records: Records) -> list[str]:
-    given = _main_trials(records.trials).query("chosen != ''")["pair"].value_counts()
-    missing = study.answers_per_pair - given.reindex(records.pairs["pair"], fill_value=0)
-    missing, seats = missing[missing > 0], progress(study)
-    if missing.empty:
+    given = sample.main_trials(records).query("chosen != ''").groupby(["pair", "condition"]).size().unstack()
+    given = given.reindex(index=records.pairs["pair"], columns=list(records.evidence.conditions)).fillna(0)
+    missing, seats = (study.answers_per_pair - given).clip(lower=0), progress(study)
+    if not missing.any(axis=None):
         return []
+    answers, empty = counted(missing.sum(axis=None), "answer"), counted(max(0, seats.seats - seats.won), "seat")
+    each = "in each condition" if given.shape[1] > 1 else "each"
     return [
-        f"Short of {counted(study.answers_per_pair, 'answer')} each: {len(missing):,} of the {len(records.pairs):,} "
-        f"pairs, {(missing == study.answers_per_pair).sum():,} of them with none. In all, "
-        f"{counted(missing.sum(), 'answer')} and {counted(max(0, seats.seats - seats.won), 'seat')} are wanting."
+        f"Short of {counted(study.answers_per_pair, 'answer')} {each}: {missing.any(axis=1).sum():,} of the "
+        f"{len(records.pairs):,} pairs, {(given == 0).all(axis=1).sum():,} of them with none. In all, "
+        f"{answers} and {empty} are wanting."
     ]
 
 
-def _model_notes(study: Study, records: Records) -> list[str]:
+def _absent_models(records: Records) -> list[str]:
     notes = []
     for model in records.left_out:
         if model.state != Contestant.State.DONE:
             why = f"its scoring stands as “{model.get_state_display().lower()}”"
+        elif records.entered or model.primary:
+            why = f"it lacks {'answers' if model.answers_pairs else 'predictions'} for some pairs"
         else:
-            why = "it lacks predictions for some pairs" if records.entered else "the primary model is not scored"
+            why = "the primary model is not scored"
         notes.append(f"The model “{model.name}” is not in this report, because {why}.")
-    crossed = records.evidence.audit and records.evidence.audit.predictions is not None
-    for model in records.entered:
-        crop, saw = model.provenance.get("crop"), model.provenance.get("saw_paired_people")
-        cautions = {
-            "was added after launch, so its result is exploratory": model.exploratory,
-            f"saw the “{crop}” crop, while people saw “{study.crop}”": crop not in (None, study.crop),
-            "was trained from random weights": model.from_scratch,
-            "was trained on people who appear in the pairs": saw,
-            "was fitted outside this study, so whether it trained on people in the pairs is unknown": saw is None,
-            "may have seen another crop than people did": crop is None,
-            "could not be cross-fitted, so its audit may use photos that it trained on": crossed and saw is None,
-        }
-        notes += [f"The model “{model.name}” {caution}." for caution, applies in cautions.items() if applies]
     return notes
+
+
+def _saw_paired_people(study: Study, model: Contestant) -> bool | None:
+    """Without a person column, nobody can say that a model did not."""
+    saw = model.provenance.get("saw_paired_people")
+    return saw if saw or study.dataset.has_people else None
+
+
+def _caution(study: Study, records: Records, model: Contestant) -> str:
+    facts, shown = model.provenance, [condition.picture for condition in study.all_conditions]
+    seen = facts.get("pictures") or ([facts["crop"]] if facts.get("crop") else [])
+    others = {(its, theirs) for its, theirs in zip(seen, shown, strict=False) if its and its != theirs}
+    saw, audit = _saw_paired_people(study, model), records.evidence.audit
+    crossed = audit and audit.predictions is not None and not model.answers_pairs
+    cautions = {
+        "was added after launch, so its result is exploratory": model.exploratory,
+        **{f"saw the “{its}” crop, while people saw “{theirs}”": True for its, theirs in sorted(others)},
+        "may have seen another picture than people did": not any(seen),
+        "was trained from random weights": model.from_scratch,
+        "was trained on people who appear in the pairs": saw,
+        "may have been trained on people in the pairs, which is unknown": saw is None,
+        "could not be cross-fitted, so its audit may use photos that it trained on": crossed and saw is None,
+        "was fitted on the first condition’s pictures only": facts.get("fitted_on") == "first condition",
+    }
+    applying = [caution for caution, applies in cautions.items() if applies]
+    return f"The model “{model.name}” {'; it '.join(applying)}." if applying else ""
 
 
 def _change_notes(study: Study) -> list[str]:
@@ -117,48 +139,22 @@ def _change_notes(study: Study) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def _collection_notes(study: Study) -> list[str]:
+def _dataset_notes(study: Study) -> list[str]:
     notes = []
-    if study.sittings.filter(recruitment__route=Recruitment.Via.LINK).exists():
-        notes.append(
-            "People came through an open link, where the limit on blocks per person is best effort: someone who "
-            "opened it afresh counts as a new participant."
-        )
-    if crops.dropped(study.dataset, study.crop):
-        counts = crops.dropped_by_group(study.dataset, study.crop, study.group_column)
-        notes.append(f"Photos left out of the pairs because no face was found in them: {counts}.")
+    for condition in study.all_conditions:
+        if crops.dropped(study.dataset, condition.picture):
+            counts = crops.dropped_by_group(study.dataset, condition.picture, study.group_column)
+            notes.append(f"Photos left out of the pairs because no face was found in them: {counts}.")
     if count := study.dataset.left_out.count():
         notes.append(f"Left out when the dataset was imported: {counted(count, 'row')} of its table.")
-    return notes
+    return list(dict.fromkeys(notes))
 
 
-def _flow(study: Study, trials: pd.DataFrame) -> dict[str, int]:
-    counts, sittings = progress(study), trials.drop_duplicates("sitting")
-    excluded = sittings[sittings["status"] == Sitting.State.EXCLUDED]
-    reasons = Counter(flag for flags in excluded["flags"] for flag in flags.split())
-    main = _main_trials(trials)
-    return {
-        "Declined to take part": study.declined,
-        "Participants who consented": sittings["worker"].nunique(),
-        "Sittings begun": len(sittings),
-        "Sittings not finished": counts.active + counts.abandoned,
-        "Sittings withdrawn": counts.withdrawn,
-        "Sittings excluded": counts.excluded,
-        **{f"Excluded, with the flag: {FLAGS.get(flag, flag)}": count for flag, count in sorted(reasons.items())},
-        "Sittings finished after their seat was filled": counts.surplus,
-        "Sittings in the main figure": counts.won,
-        "Sittings in the main figure with a flag": int(sittings.query("status == 'won'")["flags"].ne("").sum()),
-        "Seats wanted": counts.seats,
-        "No answer: pair skipped": int((main["choice"] == Answer.Choice.SKIP).sum()),
-        "No answer: a photo failed to load": int((main["choice"] == Answer.Choice.UNSEEN).sum()),
-    }
-
-
-def _provenance(model: Contestant) -> dict[str, str]:
+def _provenance(study: Study, model: Contestant) -> dict[str, str]:
     def worded(fact: object) -> str:
+        if isinstance(fact, list):
+            return listed([worded(each) for each in fact])
         return "unknown" if fact is None else ("yes" if fact else "no") if isinstance(fact, bool) else str(fact)
 
-    return {
-        PROVENANCE_NAMES.get(key, key.replace("_", " ").capitalize()): worded(fact)
-        for key, fact in model.provenance.items()
-    }
+    facts = model.provenance | {"saw_paired_people": _saw_paired_people(study, model)}
+    return {PROVENANCE_NAMES.get(key, key.replace("_", " ").capitalize()): worded(fact) for key, fact in facts.items()}

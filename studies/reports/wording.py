@@ -1,84 +1,75 @@
-"""The report's sentences: the finding, the cautions and the methods."""
+"""The report's cautions and notes, and the methods of its analysis."""
 
 from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 
+from studies.analysis.contrasts import Kind
+from studies.analysis.curves import levels_off
 from studies.analysis.evidence import HUMANS, AuditEvidence
+from studies.analysis.exclusions import APPLIED, IGNORED
 from studies.analysis.results import Results
-from studies.design.bins import POOLED
+from studies.analysis.scale import MIN_PAIRS_PER_PHOTO, MIN_RELIABILITY, PRIOR_SD
 from studies.phrases import counted, listed
 from studies.reports.context import Context, trait_name
+from studies.reports.findings import OUTCOMES, claim, difference, habit
+from studies.reports.numbers import hundredths, number, points, sentence, the_model
 
-BLANK = "–"
-VERDICTS = {
-    "better": "is better than an individual person",
-    "worse": "is worse than an individual person",
-    "equivalent": "is equivalent to an individual person",
-    "inconclusive": "is not distinguishable from an individual person",
-    "unknown": "cannot be compared with people on these answers",
-}
+MUCH_LEFT_OUT = 0.05
+MOSTLY_GUESSES = 0.3
+REFUSAL_RULES = {"half": "counted as half right", "wrong": "counted as wrong", "left-out": "was left out"}
 
 
-def number(value: float, digits: int = 1, scale: float = 1, sign: str = "") -> str:
-    if pd.isna(value):
-        return BLANK
-    return f"{round(value * scale, digits) + 0:{sign},.{digits}f}".replace("-", "−")
+def variant_name(variant: str, context: Context) -> str:
+    rule = variant.removeprefix("without ")
+    names = {APPLIED: "All rules applied", IGNORED: "No exclusions"}
+    return names.get(variant) or f"Without the rule “{context.rules.get(rule, rule)}”"
 
 
-def points(fraction: float, sign: str = "") -> str:
-    return number(fraction, 1, 100, sign)
+def _in_primary(results: Results) -> set[str]:
+    if len(results.evidence.models) <= 2:
+        return set(results.evidence.models)
+    return {entry.contestant for _, entry in results.primary.contrast.terms} if results.primary else set()
 
 
-def findings(results: Results) -> list[tuple[str, str]]:
-    """A headline and its grounds for each model, or for people alone."""
-    cells, contest = results.cells.accuracy, results.contest
-    if contest.answers.empty:
-        return [("There are no answers to score.", "")]
-    overall = cells[(cells["category"] == POOLED) & cells["bin_low"].isna()].set_index("contestant")
-
-    def scored(name: str) -> str:
-        row = overall.loc[name]
-        interval = f" (95% interval {points(row.ci_low)} to {points(row.ci_high)})"
-        return f"{points(row.accuracy)}%{interval if pd.notna(row.ci_low) else ''}"
-
-    people = f"People were right in {scored(HUMANS)} of {counted(len(contest.answers), 'answer')}"
-    if results.verdicts.empty:
-        return [(f"{people}.", "There is no model to compare them with.")]
-    found = []
-    for row in results.verdicts.itertuples():
-        role = "exploratory" if row.model in results.evidence.exploratory else "primary" if row.primary else "secondary"
-        subject = "The model" if row.model == "model" else f"The model “{row.model}”"
-        if len(results.verdicts) > 1 or role == "exploratory":
-            subject += f" ({role})"
-        model = f"in {scored(row.model)} of {counted(len(contest.pairs), 'pair')}."
-        grounds = f"{people}, and the model {model}" if row.primary else f"It was right {model}"
-        found.append((f"{subject} {VERDICTS[row.verdict]}.", f"{grounds} {_difference(row)}"))
-    return found
+def _left_out(results: Results, *, much: bool) -> list[str]:
+    counts = results.contest.left_out
+    if not sum(counts.values()) or much != (sum(counts.values()) > MUCH_LEFT_OUT * len(results.evidence.answers)):
+        return []
+    reasons = listed([f"{count:,} {reason}" for reason, count in counts.items() if count])
+    return [f"Answers left out of every figure, for people and models alike: {reasons}."]
 
 
-def _difference(row: pd.Series) -> str:
-    lead = f"People minus the model is {points(row.difference, '+')} points"
-    if row.verdict == "unknown":
-        return f"{lead}, with no interval: every answer shares a participant or a pictured person with every other."
-    level, inner = (f"{100 * share:.4g}%" for share in (row.level, 2 * row.level - 1))
-    corrected = "" if row.primary else ", corrected for the number of models"
-    text = f"{lead} ({level} interval {points(row.ci_low, '+')} to {points(row.ci_high, '+')}{corrected})."
-    test = f"The {inner} interval, {points(row.equivalence_low, '+')} to {points(row.equivalence_high, '+')},"
-    margin = f"the margin of ±{100 * row.margin:g} points"
-    if row.verdict == "equivalent":
-        detected = " The difference is detectable, but smaller than the margin." * bool(row.ci_low * row.ci_high > 0)
-        return f"{text} {test} lies inside {margin}.{detected}"
-    shown = ", so neither a difference nor equivalence is shown" if row.verdict == "inconclusive" else ""
-    return f"{text} {test} does not lie inside {margin}{shown}."
+def _exclusions_matter(results: Results, context: Context) -> list[str]:
+    verdicts = results.exclusions.primary
+    changed = [name for name, each in verdicts.items() if OUTCOMES[each.outcome] != OUTCOMES[verdicts[APPLIED].outcome]]
+    if not changed:
+        return []
+    name = changed[-1]
+    how = "With the excluded answers added back" if name == IGNORED else variant_name(name, context)
+    return [
+        f"The exclusions change the verdict. {how}, {claim(results, verdicts[name])}: {difference(verdicts[name])}."
+    ]
 
 
-def notes(results: Results, context: Context) -> list[str]:
+def _habits(results: Results) -> list[str]:
+    found: dict[str, str] = {}
+    in_headline = {entry for _, entry in results.primary.contrast.terms} if results.primary else set()
+    for entry in results.contest.replies:
+        if (did := habit(results, entry.contestant, entry.condition)) and entry not in in_headline:
+            where = f" in “{entry.condition}”" if entry.condition else ""
+            text = f"{the_model(entry.contestant)} {did}{where}, so its accuracy says little of what it can see"
+            found.setdefault(entry.contestant, sentence(text))
+    return list(found.values())
+
+
+def cautions(results: Results, context: Context) -> list[str]:
+    """What a reader who stops at the first screen must know."""
     evidence, contest = results.evidence, results.contest
-    found = list(context.notes)
-    if left_out := [f"{count:,} {reason}" for reason, count in contest.left_out.items() if count]:
-        found.append(f"Answers left out of every figure, for people and models alike: {listed(left_out)}.")
+    found = [*_exclusions_matter(results, context), *context.cautions, *_habits(results)]
+    found += [text for model, text in context.model_cautions.items() if model in _in_primary(results)]
+    found += _left_out(results, much=True)
     if not evidence.has_people:
         found.append(
             "The table has no person column, so each photo was taken as its own person. If anyone appears "
@@ -86,23 +77,54 @@ def notes(results: Results, context: Context) -> list[str]:
         )
     person = pd.factorize(evidence.items["person"])[0]
     paired = contest.pairs[["person_a", "person_b"]]
-    if evidence.models and (seen := len(np.intersect1d(person[evidence.items["split"] == "train"], paired))):
+    if len(evidence.predictions) and (seen := len(np.intersect1d(person[evidence.items["split"] == "train"], paired))):
         found.append(f"The training rows hold {seen:,} of the people in the pairs, which flatters a model.")
+    return found
+
+
+def notes(results: Results, context: Context) -> list[str]:
+    evidence, contest = results.evidence, results.contest
+    found = [text for model, text in context.model_cautions.items() if model not in _in_primary(results)]
+    found += [*context.notes, *_left_out(results, much=False)]
     if contest.categories and (unlabelled := (contest.pairs["category"] < 0).sum()):
         found.append(f"Counted under “all” only, for want of a {evidence.group}: {counted(unlabelled, 'pair')}.")
-    if repeats := contest.answers.duplicated(["pair", "worker"]).sum():
+    if repeats := len(contest.answers) - sum(map(len, contest.first_answers.values())):
         found.append(f"Given by someone who had already answered that pair, and kept: {counted(repeats, 'answer')}.")
-    for model, ties in (contest.marks == 0.5).sum().items():
-        if ties:
+    if evidence.participants_by and (ungrouped := (contest.answers["participant_group"] == "").sum()):
+        found.append(f"In no group of participants, for want of a reply: {counted(ungrouped, 'answer')}.")
+    for model in evidence.models:
+        entries = [entry for entry in contest.replies if entry.contestant == model]
+        if absent := [f"“{name}”" for name in evidence.conditions if name not in {e.condition for e in entries}]:
+            found.append(f"“{model}” has nothing for {listed(absent)}, and is compared in the other conditions only.")
+        if model not in evidence.answering_models and (
+            ties := sum((contest.marks(e).score == 0.5).sum() for e in entries)
+        ):
             found.append(f"“{model}” tied on {counted(ties, 'pair')}; a tie counts as half right.")
+    if len(results.model_behaviour):
+        for model, count in results.model_behaviour.groupby("model", sort=False)["pairs_in_one_order"].max().items():
+            if count:
+                found.append(
+                    f"“{model}” had {counted(count, 'pair')} in one order only, where a liking for a side counts."
+                )
+    for fit in results.curves[results.curves["contestant"] == HUMANS].itertuples():
+        if fit.lapse > MOSTLY_GUESSES and levels_off(fit.sigma, contest.pairs["gap"].to_numpy()):
+            where = f" in “{fit.condition}”" if fit.condition else ""
+            found.append(
+                f"People’s fitted curve{where} levels off at {points(1 - fit.lapse / 2)}% (a lapse rate of "
+                f"{hundredths(fit.lapse)}): even the widest gaps are often answered wrongly."
+            )
     return found + (_audit_notes(results, evidence.audit) if evidence.audit else [])
 
 
 def _audit_notes(results: Results, audit: AuditEvidence) -> list[str]:
     if results.audit.empty:
-        return [f"The audit of {audit.column} has no matched pair that a model predicts."]
-    found, labels = [], results.evidence.groups[audit.column]
-    judged = results.audit.groupby("contestant")["pairs"].sum().drop(HUMANS, errors="ignore")
+        return [f"The audit of {audit.column} has no matched pair that a model predicts or answered."]
+    evidence, found = results.evidence, []
+    labels = evidence.groups[audit.column]
+    if absent := [f"“{name}”" for name in evidence.answering_models if name not in set(results.audit["contestant"])]:
+        found.append(f"Not in the audit, having chosen a photo in none of its pairs: {listed(absent)}.")
+    predicting = results.audit[~results.audit["contestant"].isin([HUMANS, *evidence.answering_models])]
+    judged = predicting.groupby(["contestant", "condition"])["pairs"].sum()
     if len(judged) and (lost := len(audit.pairs) - judged.iloc[0]):
         found.append(f"Left out of the audit for want of a prediction: {counted(lost, 'matched pair')}.")
     matched = audit.pairs["item_a"].map(labels).value_counts()
@@ -113,33 +135,83 @@ def _audit_notes(results: Results, audit: AuditEvidence) -> list[str]:
     return found
 
 
+def sparse_scale(results: Results) -> str:
+    summary = results.perception.summary
+    sparse = summary[summary["too_sparse"] & (summary["contestant"] == HUMANS)] if len(summary) else summary
+    if sparse.empty:
+        return ""
+    return (
+        f"This design is too sparse for a perceived scale, so people’s r understates what they see and is no fair "
+        f"match for a model’s. A typical photo is in {counted(sparse['pairs_per_photo'].min(), 'pair')}, and a scale "
+        f"needs {MIN_PAIRS_PER_PHOTO} or more, with a reliability of {MIN_RELIABILITY} or more."
+    )
+
+
+def materials(results: Results) -> list[str]:
+    """The photos in the pairs, and how the pairs stand on the table's other columns."""
+    if results.contest.pairs.empty:
+        return []
+    shown, trait = results.distribution.set_index("set").loc["in the pairs"], trait_name(results.evidence)
+    found = [
+        f"The pairs show {counted(shown.photos, 'photo')}, with {trait} from {number(shown['min'])} to "
+        f"{number(shown['max'])} (mean {number(shown['mean'])}, SD {number(shown.sd)})."
+    ]
+    for row in results.balance.sort_values("differ", ascending=False).head(3).itertuples():
+        if pd.notna(row.label):
+            found.append(
+                f"In {row.differ:.0%} of the pairs the photos differ in {row.column}; {row.share:.0%} set "
+                f"“{row.label}” against “{row.against}”, and “{row.label}” has the higher {trait} in "
+                f"{row.label_higher:.0%} of those."
+            )
+    return found
+
+
 def methods(results: Results, context: Context) -> list[str]:
     evidence, contest = results.evidence, results.contest
     edges, trait = evidence.bins.edges, trait_name(evidence)
     people = len(np.unique(contest.pairs[["person_a", "person_b"]]))
+    conditions = f" and {len(evidence.conditions)} conditions" if len(evidence.conditions) > 1 else ""
     text = [
         f"We analysed {counted(len(contest.answers), 'answer')} from "
         f"{counted(contest.answers['worker'].nunique(), 'participant')} to {counted(len(contest.pairs), 'pair')} "
         f"showing {counted(people, 'person', 'people') if evidence.has_people else counted(people, 'photo')}, "
-        f"in {counted(len(edges) - 1, 'bin')} of the difference in {trait} from {edges[0]:g} to {edges[-1]:g}. "
-        "Human accuracy is the share of individual answers that were right, not a majority vote.",
+        f"in {counted(len(edges) - 1, 'bin')} of the difference in {trait} from {edges[0]:g} to {edges[-1]:g}"
+        f"{conditions}. Human accuracy is the share of individual answers that were right, not a majority vote, "
+        "with each pair weighted equally however many answers it had.",
         "Intervals are 95% and treat answers as dependent when they share a participant or a pictured person, so "
         "they describe new participants judging new people: Wilson intervals on the effective sample size for "
         "accuracy, with Student's t overall and by category, and the normal quantile in bins.",
     ]
-    if evidence.models:
+    if len(evidence.predictions):
         text.append(
-            f"A model chose the photo with the higher predicted {trait}, and a tie counted half. The primary "
-            f"comparison was people minus “{evidence.models[0]}”, answer by answer; equivalence required its 90% "
-            f"interval to lie within ±{evidence.margin:g} points. Tests in bins were Holm-corrected."
+            f"A model that predicts {trait} chose the photo with the higher prediction, and a tie counted half."
         )
-    if len(evidence.models) > 1:
-        text.append(f"Verdicts on other models were Bonferroni-corrected for {len(evidence.models)} models.")
+    if evidence.answering_models:
+        text.append(
+            "A model that answers pairs scored the mean of its replies to each pair. A refusal or an unreadable reply "
+            f"{REFUSAL_RULES[evidence.refusals]}."
+        )
+    if results.verdicts:
+        text.append(
+            "Each contrast is on the pairs that both sides answered. Equivalence required its 90% interval to lie "
+            f"within ±{evidence.margin:g} points. Tests in categories and bins were Holm-corrected."
+        )
+    if results.primary:
+        text.append(f"The primary contrast was {results.primary.contrast.in_words()}.")
+    if any(not verdict.primary for verdict in results.verdicts):
+        text.append("Verdicts on other contrasts were Bonferroni-corrected over the contrasts of their kind.")
+    if any(verdict.contrast.kind == Kind.PARTICIPANTS for verdict in results.verdicts):
+        text.append(f"Participants were grouped by “{evidence.participants_by}”, which was observed and not assigned.")
+    if len(results.perception.scale):
+        text.append(
+            f"The perceived scale is a Bradley–Terry fit with a normal prior (SD {PRIOR_SD:g}), and its reliability is "
+            "split-half over pairs."
+        )
     if evidence.audit and len(results.audit):
         source = "held out" if evidence.audit.predictions is None else "cross-fitted over all rows"
         text.append(
             f"The bias audit used pairs that differ in {evidence.audit.column} and are under 1.0 apart in {trait}, "
-            f"each group being the higher equally often, with predictions {source}."
+            f"each group being the higher equally often. Any predictions were {source}."
         )
     text.append(f"The analysis was run with Pairlab {version('pairlab')}.")
-    return [paragraph for paragraph in (context.design, " ".join(text)) if paragraph]
+    return [*context.design, " ".join(text)]

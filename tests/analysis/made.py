@@ -11,6 +11,16 @@ from studies.design.bins import Bins
 from studies.design.pairs import build_pairs
 
 
+def predicting(models, condition=""):
+    """Predictions from each model's values by item."""
+    rows = [(item, float(value), model, condition) for model, own in models.items() for item, value in own.items()]
+    return pd.DataFrame(rows, columns=["item", "prediction", "model", "condition"])
+
+
+def with_models(evidence, **models):
+    return replace(evidence, predictions=pd.concat([evidence.predictions, predicting(models)], ignore_index=True))
+
+
 def by_hand(values, answers, models=None, *, genders=None, bins="0,5,10", **fields):
     """Items are letters, and an answer is "worker left right chosen"; without the last it is no answer."""
     items = pd.DataFrame({"value": values, "split": ""}).assign(person=list(values))
@@ -19,7 +29,7 @@ def by_hand(values, answers, models=None, *, genders=None, bins="0,5,10", **fiel
         items=items,
         groups=pd.DataFrame({"gender": genders} if genders else {}, items.index),
         answers=pd.DataFrame(rows, columns=["worker", "left", "right", "chosen"]),
-        predictions=pd.DataFrame(models or {}, items.index, dtype=float),
+        predictions=predicting(models or {}),
         bins=Bins.parse(bins),
         group="gender" if genders else "",
         **fields,
@@ -40,10 +50,10 @@ def people(count, rng):
     )
 
 
-def simulated(seed=0, count=200, per_cell=20, bins="0.5:15.5:3"):
+def simulated(seed=0, count=200, per_cell=20, bins="0.5:15.5:3", **scenario):
     rng = np.random.default_rng(seed)
     items, bins = people(count, rng), Bins.parse(bins)
     pairs = build_pairs(items, bins, per_cell, seed)
     workers = (rng.permutation(len(pairs)) // 30)[:, None] * 3 + np.arange(3)
-    evidence = simulate(items.set_index("item"), pairs, bins, workers, rng)
-    return replace(evidence, groups=evidence.items[["group"]].rename(columns={"group": "gender"}), group="gender")
+    evidence = simulate(items.set_index("item"), pairs, bins, workers, rng, **scenario)
+    return replace(evidence, groups=items.set_index("item")["group"].to_frame("gender"), group="gender")

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from studies.analysis.audit import audit, binomial_p
 from studies.analysis.evidence import AuditEvidence
-from studies.analysis.simulation import perceive
+from studies.analysis.simulation import Photos
 from studies.design.bins import gap
 from studies.design.matched import audit_folds, matched_pairs
 from studies.errors import Refusal
-from tests.analysis.made import people, simulated
+from tests.analysis.made import people, predicting, simulated
 
 
 @given(
@@ -57,20 +57,24 @@ def test_the_binomial_figure_reproduces_the_papers_counts():
 @pytest.fixture(scope="module")
 def study():
     evidence = simulated(count=419)
-    return evidence, AuditEvidence("gender", matched_pairs(evidence.items.reset_index(), 2000, 0))
+    return evidence, AuditEvidence(
+        "gender", matched_pairs(evidence.items.assign(group=evidence.labels, fold=0).reset_index(), 2000, 0)
+    )
 
 
 def test_the_linked_test_keeps_its_size_where_the_binomial_does_not(study):
     evidence, matched = study
-    models = {f"m{seed}": perceive(evidence.items, np.random.default_rng(seed))[1] for seed in range(200)}
-    table = audit(replace(evidence, predictions=pd.DataFrame(models, evidence.items.index)), matched)
-    assert 0.01 <= (table["verdict"] != "no bias shown").mean() <= 0.09
+    photos = (Photos(evidence.items, np.random.default_rng(seed)) for seed in range(200))
+    models = pd.DataFrame({f"m{n}": p.to_model(p.shared, p.own) for n, p in enumerate(photos)}, evidence.items.index)
+    table = audit(replace(evidence, predictions=predicting(models)), matched)
+    assert 0.01 <= table["verdict"].str.startswith("ranked").mean() <= 0.09
+    assert (table["verdict"] == "no bias shown").mean() > 0.7
     assert (table["p_binomial"] < 0.05).mean() > 0.25
 
 
 def test_a_biased_model_and_a_biased_crowd_are_found(study):
     evidence, matched = study
-    predictions = evidence.predictions.add(0.15 * (evidence.labels == "male"), axis=0)
+    predictions = predicting(evidence.predicted("").add(0.15 * (evidence.labels == "male"), axis=0))
     pairs = matched.pairs[:400]
     audited = evidence.labels[pairs["item_a"].iloc[0]]
     answers = pd.DataFrame({"worker": pairs.index % 20, "left": pairs["item_b"], "right": pairs["item_a"]})
@@ -79,3 +83,12 @@ def test_a_biased_model_and_a_biased_crowd_are_found(study):
     assert table.loc["model", "verdict"] == ("ranked higher" if audited == "male" else "ranked lower")
     assert table.loc["model", "effective_size"] < 600
     assert table.loc["humans", ["answers", "ranked_higher", "verdict"]].tolist() == [400, 58, "ranked lower"]
+
+
+def test_neither_a_few_pairs_nor_a_model_that_always_says_one_side_is_cleared_of_bias(study):
+    evidence, matched = study
+    assert audit(evidence, replace(matched, pairs=matched.pairs[:4]))["verdict"].tolist() == ["too little data to tell"]
+    orders = [matched.pairs.set_axis(sides, axis=1) for sides in (["left", "right"], ["right", "left"])]
+    replies = pd.concat(orders).assign(model="lazy", chosen=lambda rows: rows["right"])
+    lazy = audit(replace(evidence, model_answers=replies), matched).set_index("contestant").loc["lazy"]
+    assert lazy[["answers", "share", "verdict"]].tolist() == [4000, 0.5, "too little data to tell"]

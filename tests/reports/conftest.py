@@ -18,8 +18,12 @@ def pairlab(command):
 
 
 def tables_in(folder):
-    """The tables of figures. The flow differs by design, since only a study knows its sittings."""
-    return {path.name: pd.read_csv(path) for path in sorted(folder.glob("*.csv")) if path.name != "flow.csv"}
+    """The tables of figures. Only a study knows its flow, and the scale names photos."""
+    return {
+        path.name: pd.read_csv(path)
+        for path in sorted(folder.glob("*.csv"))
+        if path.stem not in ("flow", "perceived_scale")
+    }
 
 
 def assert_same_tables(first, second):

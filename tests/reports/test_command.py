@@ -27,11 +27,13 @@ def test_real_crowd_answers_match_their_reference_with_no_site(shared_data, tmp_
     subprocess.run([sys.executable, "-c", script, "report", dots / "items.csv", *options], env=environment, check=True)
 
     reference, table = json.loads((dots / "reference.json").read_text()), pd.read_csv(tmp_path / "accuracy_by_bin.csv")
+    weighted = reference["pair_weighted"]
     assert ",".join(table) == HEADER
     assert table[["pairs", "answers", "correct"]].to_numpy().tolist() == [
         [row["pairs"], row["scored"], row["correct"]] for row in [reference, *reference["bins"]]
     ]
-    assert table.loc[0, ["ci_low", "ci_high"]].tolist() == pytest.approx(reference["linked"]["interval"], abs=1e-10)
+    assert table.loc[0, ["ci_low", "ci_high"]].tolist() == pytest.approx(weighted["interval"], abs=1e-10)
+    assert table["accuracy"].tolist() == pytest.approx([weighted["accuracy"], *weighted["bin_accuracy"]])
     assert "each photo was taken as its own person" in (tmp_path / "report.html").read_text()
     assert not (tmp_path / "home").exists()
 
@@ -124,7 +126,8 @@ def test_an_mturk_batch_gives_the_same_numbers_as_a_clean_file(files, no_figures
             "Answer.pick": (answers["chosen"] == answers["left"]).map({True: "optionA", False: "optionB"}),
         }
     )
-    extra = [batch[:5].assign(AssignmentStatus="Rejected"), batch[:2].assign(**{"Answer.pick": "Unsure"})]
+    extra = [batch[:5].assign(AssignmentStatus="Rejected"), batch[5:7].assign(**{"Answer.pick": "Unsure"})]
+    extra = [rows.assign(AssignmentId=rows.index + 1000) for rows in extra]
     pd.concat([batch, *extra]).to_csv("answers.csv", index=False)
     with pytest.raises(CommandError, match=r"MTurk batch.*input\.url1"):
         pairlab(REPORT)

@@ -20,7 +20,7 @@ def test_the_papers_design_can_be_had_for_half_and_rarely_shows_close_parity():
     plan = make_plan(
         people(419, np.random.default_rng(0)), Bins.parse(PAPER_BINS), **design, seed=0, margin=5, price=str
     )
-    _, paper = plan.options["As set"]
+    paper = plan.options["As set"].expected
     assert (paper.difference, paper.bin_difference) == pytest.approx((3.6, 11.3), abs=0.3)
     assert paper.power(3) < 0.15 < 0.65 < paper.power(5) < 0.85
     assert "1,350 pairs × 1 (30 per cell), at 50% of the cost" in plan.advice[1]

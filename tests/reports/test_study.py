@@ -74,7 +74,12 @@ def test_a_finished_study_exports_what_gives_the_same_numbers(http, tmp_path, no
     ]
     page = (out / "report.html").read_text()
     assert [text for text in ("Partial results", "Short of", "Simulated") if text in page] == []
-    for text in ["best effort", "from its 120 test photos", "25% of answers under 300 ms", "Provenance of “oracle”"]:
+    for text in [
+        "An open link does not say who anyone is",
+        "from its 120 test photos",
+        "25% of answers under 300 ms",
+        "Provenance of “oracle”",
+    ]:
         assert text in page
 
 

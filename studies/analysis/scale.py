@@ -1,0 +1,123 @@
+"""A perceived scale: where the choices put each photo, by Bradley and Terry's model with a normal prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import cg
+from scipy.special import expit
+
+from studies.analysis.accuracy import stack
+from studies.analysis.contest import Contest, Entry
+from studies.analysis.evidence import HUMANS, Evidence
+from studies.analysis.intervals import Codes, Floats
+from studies.analysis.regression import fit_quality
+
+PRIOR_SD = 2.0  # log-odds
+MAX_STEPS = 100
+# Under either of these, the scale is mostly noise, and its r understates what was seen.
+MIN_PAIRS_PER_PHOTO = 5
+MIN_RELIABILITY = 0.7
+# Reliability is averaged over several halvings, as far as this many pairs in all allow.
+MAX_HALVINGS, PAIRS_HALVED = 5, 20_000
+
+
+def bradley_terry(
+    a: Codes, b: Codes, asked: Floats, chose_a: Floats, photos: int, prior_sd: float = PRIOR_SD
+) -> Floats:
+    """The most probable score of each photo, given how often each pair was asked and `a` chosen. Newton's method."""
+    pair = np.arange(len(a))
+    sides = csr_array((np.repeat([1.0, -1.0], len(a)), (np.r_[pair, pair], np.r_[a, b])), shape=(len(a), photos))
+    scores, prior = np.zeros(photos), prior_sd**-2
+    for _ in range(MAX_STEPS):
+        chance = expit(sides @ scores)
+        slope = sides.T @ (chose_a - asked * chance) - prior * scores
+        weight = asked * chance * (1 - chance)
+        own = np.bincount(a, weight, photos) + np.bincount(b, weight, photos) + prior
+        between = csr_array((weight, (a, b)), shape=(photos, photos))
+        step, _ = cg(diags_array(own) - between - between.T, slope, rtol=1e-3, M=diags_array(1 / own))
+        longest = np.abs(step).max(initial=0)
+        scores += step / max(1, longest / 2)
+        if longest < 1e-8:
+            break
+    return scores
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The choices on each pair, whose photos are places among the items."""
+
+    higher: Codes
+    lower: Codes
+    asked: Floats
+    chose_higher: Floats
+
+    def fit(self, photos: int, pairs: Codes | slice = slice(None)) -> Floats:
+        """NaN for a photo that is in none of the pairs."""
+        shown, places = np.unique(np.r_[self.higher[pairs], self.lower[pairs]], return_inverse=True)
+        a, b = places.reshape(2, -1)
+        scores = np.full(photos, np.nan)
+        scores[shown] = bradley_terry(a, b, self.asked[pairs], self.chose_higher[pairs], len(shown))
+        return scores
+
+
+def _tally(contest: Contest, entry: Entry) -> Tally:
+    marks = contest.marks(entry, "correct" if entry.contestant == HUMANS else "chose_higher")
+    asked = np.bincount(marks.pair, minlength=len(contest.pairs))
+    pairs = contest.pairs[asked > 0]
+    right = np.bincount(marks.pair, marks.score, len(asked))
+    return Tally(pairs["higher"].to_numpy(), pairs["lower"].to_numpy(), asked[asked > 0] * 1.0, right[asked > 0])
+
+
+def _reliability(tally: Tally, scores: Floats, values: Floats) -> float:
+    """Spearman and Brown's, from scales fitted to random halves of the pairs."""
+    # An order that no renaming or sorting of the files can change.
+    order = np.lexsort([key[side] for key in (scores.round(5), values) for side in (tally.higher, tally.lower)])
+    rng, agreements = np.random.default_rng(0), []
+    for _ in range(int(np.clip(PAIRS_HALVED // len(order), 1, MAX_HALVINGS))):
+        halves = np.array([tally.fit(len(scores), half) for half in np.array_split(rng.permutation(order), 2)])
+        halves = halves[:, ~np.isnan(halves).any(axis=0)]
+        if halves.shape[1] < 3 or halves.std(axis=1).min() < 1e-6:
+            return np.nan
+        agreements.append(np.corrcoef(halves)[0, 1])
+    agreement = max(0.0, float(np.mean(agreements)))
+    return 2 * agreement / (1 + agreement)
+
+
+@dataclass(frozen=True)
+class Perception:
+    scale: pd.DataFrame  # people's: item, score, condition. It names photos, so it is private.
+    summary: pd.DataFrame
+
+
+def perception(evidence: Evidence, contest: Contest) -> Perception:
+    """Each contestant's r with the true values, on the photos that people compared.
+
+    People and models that answer pairs are put on a scale first. Other models have their predictions.
+    """
+    items, scales, rows = evidence.items, [], []
+    values = items["value"].to_numpy(float)
+    for entry in contest.entries:
+        compared = contest.pairs.iloc[contest.people[entry.condition]["pair"].unique()][["higher", "lower"]]
+        row: dict[str, object] = {"pairs_per_photo": np.nan, "reliability": np.nan, "too_sparse": False}
+        if entry.contestant in (HUMANS, *evidence.answering_models):
+            if not len((tally := _tally(contest, entry)).asked):
+                continue
+            scores = tally.fit(len(items))
+            showings = np.median(np.unique(np.r_[tally.higher, tally.lower], return_counts=True)[1])
+            reliability = _reliability(tally, scores, values)
+            sparse = showings < MIN_PAIRS_PER_PHOTO or not reliability >= MIN_RELIABILITY
+            row = {"pairs_per_photo": showings, "reliability": reliability, "too_sparse": sparse}
+        else:
+            scores = evidence.predicted(entry.condition)[entry.contestant].to_numpy()
+        photos = np.intersect1d(compared, np.flatnonzero(~np.isnan(scores)))
+        if not len(photos):
+            continue
+        if entry.contestant == HUMANS:
+            scale = {"item": items.index[photos], "score": scores[photos].round(6), "condition": entry.condition}
+            scales.append(pd.DataFrame(scale))
+        fit = fit_quality(values[photos], scores[photos].round(6), items["person"].iloc[photos])
+        correlation = {name: fit[name] for name in ("photos", "r", "r_low", "r_high")}
+        rows.append({"contestant": entry.contestant, **correlation, **row, "condition": entry.condition})
+    return Perception(stack(scales), pd.DataFrame(rows))
