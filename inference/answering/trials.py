@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
 Choice = Literal["left", "right", "refused", "unreadable"]
 SIDES: dict[str, Choice] = {"A": "left", "B": "right"}
@@ -11,7 +12,7 @@ MAX_NEW_TOKENS = 64
 NOUN = r"(?:photo|picture|image|person|face|option)"
 THINKING = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
 # "B", "(b)", "**Photo B**." or "B: the hair is grey", but not "A person" or "A, B".
-OPENING = re.compile(rf"\W*(?:{NOUN}\W*)?([AB])(?:\W*$|[*)\]\"']*(?:[.,:;!)\n]| [-–—(]))", re.IGNORECASE)
+OPENING = re.compile(rf"\W*(?:{NOUN}\W*)?([AB])(?:\W*$|[*)\]\"']*(?:[.,:;!)]\B|\n| [-–—(]))", re.IGNORECASE)
 DECLARED = re.compile(rf"\banswer(?: is)?\W+(?:{NOUN}\W+)?((?-i:[AB]))(?:\W*$|[*)\]\"']*[.!\n])", re.IGNORECASE)
 # A capital A that begins a phrase is the article, unless a verb follows.
 MENTIONED = re.compile(rf"(?i:{NOUN}) ([AB])\b|\b(B|A(?! (?!is |looks |appears |seems |or |and )[a-z]))\b")
@@ -52,7 +53,7 @@ def as_text(prompt: str) -> str:
 
 def read_reply(text: str, cut_short: bool = False) -> Choice:
     """The side that a reply plainly names. It is never guessed at: a wrong reading is worse than none."""
-    text = THINKING.sub("", text).strip()
+    text = THINKING.sub("", normalize("NFKC", text)).strip()
     if declared := set(DECLARED.findall(text)):
         return SIDES[declared.pop()] if len(declared) == 1 else "unreadable"
     if (opening := OPENING.match(text)) and not _lists_both(text):

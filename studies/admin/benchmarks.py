@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 
 from studies.admin.access import dataset_view, download, page, posted
-from studies.admin.contestants import TrainingFields, saved_uploads
+from studies.admin.contestant_forms import TrainingFields, saved_uploads
 from studies.admin.reports import REPORT_POLICY
 from studies.classifiers import benchmarks
 from studies.design import holdout

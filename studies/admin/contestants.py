@@ -1,14 +1,11 @@
-"""The models entered in a study, and their scoring."""
+"""The models entered in a study, their scoring, and the endpoints that they can be asked at."""
 
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import zipfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
-from django import forms
-from django.core.files.uploadedfile import UploadedFile
-from django.db.models import F
+from django.contrib import messages
+from django.db.models import Exists, F, OuterRef, Q
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -16,82 +13,40 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 
 from studies.admin.access import download, page, posted, study_view
-from studies.admin.dataset_forms import ManyFilesField
-from studies.config.model_entries import MAX_EPOCHS
+from studies.admin.contestant_forms import AnsweringForm, PredictingForm, saved_uploads  # noqa: F401
 from studies.errors import Refusal
 from studies.jobs import queue
-from studies.models import Job, Study
-from studies.scoring import contestants
+from studies.models import Contestant, Endpoint, Job, ModelAnswer, Role, Study
+from studies.scoring import answering, contestants, endpoints
 from studies.scoring import control as scoring
-
-
-@contextmanager
-def saved_uploads(files: Iterable[UploadedFile | None]) -> Iterator[Path]:
-    with TemporaryDirectory() as folder:
-        for file in filter(None, files):
-            with Path(folder, str(file.name)).open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-        yield Path(folder)
-
-
-class TrainingFields(forms.Form):
-    epochs = forms.IntegerField(
-        required=False, min_value=1, max_value=MAX_EPOCHS,
-        help_text="For a network that is trained. Empty is its paper's: 150 for the mid-face CNN, 15 for the others.",
-    )  # fmt: skip
-    from_scratch = forms.BooleanField(
-        label="Train from random weights", required=False, help_text="Only where its first weights cannot be had."
-    )
-
-
-class ModelForm(TrainingFields):
-    recipe = forms.ChoiceField(label="Model", choices=contestants.choices())
-    name = forms.CharField(required=False, max_length=100, help_text="What the report calls it.")
-    crop = forms.ChoiceField(
-        label="It sees",
-        required=False,
-        choices=[("", "What people see, or the mid-face CNN's own crop"), *Study.Crop.choices],
-    )
-    custom = forms.CharField(
-        label="Or a recipe of your own", required=False, max_length=200,
-        help_text="timm:NAME for any timm backbone, or several joined by +, such as default+vgg-net.",
-    )  # fmt: skip
-    weights = ManyFilesField(required=False, help_text="For a model that says so, or in place of a network's download.")
-    result = forms.FileField(
-        label="Or a model made elsewhere", required=False,
-        help_text="A table of item and prediction, or a fitted model (.npz) downloaded from another study.",
-    )  # fmt: skip
-    field_order = ["recipe", "name", "crop", "custom", "weights", "epochs", "from_scratch"]
-
-    def enter(self, study: Study) -> None:
-        given = self.cleaned_data
-        weights, result = [file for file in given["weights"] if file], given["result"]
-        options = {"name": given["name"], "crop": given["crop"], "weights": [file.name for file in weights]}
-        if result:
-            options["fitted" if result.name.lower().endswith(".npz") else "predictions"] = result.name
-        else:
-            options["recipe"] = given["custom"] or given["recipe"]
-            options |= {key: given[key] for key in ("epochs", "from_scratch")}
-        with saved_uploads([*weights, result]) as folder:
-            contestants.add_contestant(study, options, folder)
 
 
 @study_view()
 def index(request: HttpRequest, study: Study) -> HttpResponseBase:
-    form = ModelForm(*posted(request))
-    if form.is_valid():
+    asking = "answering" in request.POST
+    form = PredictingForm(study, *(() if asking else posted(request)))
+    answering_form = AnsweringForm(study, *(posted(request) if asking else ()))
+    submitted = answering_form if asking else form
+    if submitted.is_valid():
         try:
-            form.enter(study)
+            submitted.enter()
         except Refusal as refusal:
-            form.add_error(None, str(refusal))
+            submitted.add_error(None, str(refusal))
         else:
             return _score(study)
+    answered = Exists(ModelAnswer.objects.filter(contestant=OuterRef("pk")))
+    entered = study.contestants.annotate(fitted_id=F("fitted__pk"), has_result=Q(state="done") | answered)
+    waiting = [contestant for contestant in entered if contestant.state == Contestant.State.WAITING]
     context = {
-        "models": study.contestants.annotate(fitted_id=F("fitted__pk")),
+        "form": form,
+        "answering_form": answering_form,
+        "models": entered,
+        "proposals": list(filter(None, map(answering.proposal, waiting))),
+        "consents": study.dataset.sharing_consents.exclude(endpoint=None).select_related("endpoint"),
         "scoring": scoring.status(study),
         "job": queue.latest(study).get(Job.Kind.SCORE),
     }
-    return page(request, "admin/study/models.html", "Models", study=study, form=form, **context)
+    return page(request, "admin/study/models.html", "Models", study=study, **context)
 
 
 @require_POST
@@ -106,8 +61,11 @@ def score(request: HttpRequest, study: Study) -> HttpResponseBase:
 @require_POST
 @study_view()
 def change(request: HttpRequest, study: Study, model_id: int) -> HttpResponseBase:
-    act = contestants.remove_contestant if "remove" in request.POST else contestants.make_primary
-    act(get_object_or_404(study.contestants, pk=model_id))
+    contestant = get_object_or_404(study.contestants, pk=model_id)
+    if "remove" in request.POST:
+        contestants.remove_contestant(contestant, request.user)
+    else:
+        contestants.make_primary(contestant)
     return redirect("admin:models", study.pk)
 
 
@@ -119,6 +77,50 @@ def fitted(request: HttpRequest, study: Study, model_id: int) -> HttpResponseBas
     return download(request, study, f"{slugify(contestant.name) or 'model'}.npz", data)
 
 
+@require_POST
+@study_view(post=Role.OWNER)
+def confirm_requests(request: HttpRequest, study: Study, model_id: int) -> HttpResponseBase:
+    contestant = get_object_or_404(study.contestants, pk=model_id)
+    answering.confirm(contestant, request.POST.get("requests", ""), request.POST.get("statement", ""), request.user)
+    return redirect("admin:models", study.pk)
+
+
+@require_POST
+@study_view(post=Role.OWNER)
+def withdraw_consent(request: HttpRequest, study: Study) -> HttpResponseBase:
+    endpoints.withdraw_consent(study.dataset, endpoints.named(request.POST.get("endpoint", "")), request.user)
+    return redirect("admin:models", study.pk)
+
+
+@require_POST
+@study_view(post=Role.OWNER)
+def export_trials(request: HttpRequest, study: Study) -> HttpResponseBase:
+    with TemporaryDirectory() as folder:
+        endpoints.export_trials(study, Path(folder), request.POST.get("statement", ""), request.user)
+        file = TemporaryFile()  # noqa: SIM115  The reply closes it.
+        with zipfile.ZipFile(file, "w") as archive:
+            for member in sorted(Path(folder).rglob("*")):
+                archive.write(member, member.relative_to(folder))
+    file.seek(0)
+    return download(request, study, "trials.zip", file)
+
+
+def endpoint_list(request: HttpRequest) -> HttpResponseBase:
+    chosen = Endpoint.objects.filter(name=request.GET.get("name", "")).first()
+    removing = chosen and "remove" in request.POST
+    form = endpoints.EndpointForm(None if removing else posted(request)[0], instance=chosen)
+    try:
+        if chosen and removing:
+            endpoints.remove(chosen, request.user)
+            return redirect("admin:endpoints")
+        if form.is_valid():
+            endpoints.save(form, request.user)
+            return redirect("admin:endpoints")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return page(request, "admin/endpoints.html", "Endpoints", form=form, chosen=chosen, listed=Endpoint.objects.all())
+
+
 def _score(study: Study) -> HttpResponseBase:
     if study.state != Study.State.DRAFT:
         queue.start(Job.Kind.SCORE, study, restart=True)
@@ -126,8 +128,12 @@ def _score(study: Study) -> HttpResponseBase:
 
 
 urls = [
+    path("endpoints/", endpoint_list, name="endpoints"),
     path("studies/<int:pk>/models/", index, name="models"),
     path("studies/<int:pk>/models/score/", score, name="score"),
+    path("studies/<int:pk>/models/trials/", export_trials, name="trials"),
+    path("studies/<int:pk>/models/consent/", withdraw_consent, name="withdraw_consent"),
     path("studies/<int:pk>/models/<int:model_id>/", change, name="model"),
+    path("studies/<int:pk>/models/<int:model_id>/requests/", confirm_requests, name="confirm_requests"),
     path("studies/<int:pk>/models/<int:model_id>/fitted.npz", fitted, name="fitted"),
 ]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -20,7 +21,24 @@ from studies.scoring.trials import Slot
 State = Contestant.State
 LOOK_ROUND_SECONDS = 2
 REPLY_CHARACTERS = 500
+RETRY_ALLOWANCE = 2  # For each request that is confirmed, this many may be sent.
 Unanswered = dict[Trial, list[Slot]]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What an owner is asked to confirm."""
+
+    contestant: Contestant
+    endpoint: Endpoint
+    requests: int
+    consented: bool
+
+    def __str__(self) -> str:
+        return (
+            f"“{self.contestant}” needs {counted(self.requests, 'request')} to {self.endpoint}, each with two photos. "
+            f"With retries, at most {self.requests * RETRY_ALLOWANCE:,} will be sent."
+        )
 
 
 def plan(contestant: Contestant) -> None:
@@ -50,22 +68,30 @@ def interrupt(contestant: Contestant) -> None:
     contestant.chunks.filter(state=Chunk.State.OPEN).update(attempts=F("attempts") + 1)
 
 
-def requests_needed(contestant: Contestant) -> int:
-    return len(trials.unanswered(contestant))
+def proposal(contestant: Contestant) -> Proposal | None:
+    """None if its endpoint has been removed."""
+    if not (endpoint := Endpoint.objects.filter(name=contestant.asked_name).first()):
+        return None
+    consented = endpoints.consent_for(contestant.study.dataset, endpoint) is not None
+    return Proposal(contestant, endpoint, len(trials.unanswered(contestant)), consented)
+
+
+def is_typed(number: int, typed: str) -> bool:
+    return typed.replace(",", "").strip() == str(number)
 
 
 @transaction.atomic
-def confirm(contestant: Contestant, requests: int | None, statement: str = "", user: Any = None) -> None:
-    """The owner agrees to a number of requests, and says what covers them if that is not recorded yet."""
+def confirm(contestant: Contestant, typed: str, statement: str = "", user: Any = None) -> None:
+    """The owner types the number of requests, and says what covers them if that is not recorded yet."""
     contestant = Contestant.objects.select_for_update().get(pk=contestant.pk)
     if contestant.state != State.WAITING:
         raise Refusal(f"“{contestant}” is not waiting to be confirmed.")
     endpoint, dataset = endpoints.named(contestant.asked_name), contestant.study.dataset
-    if statement.strip() or not endpoints.consent_for(dataset, endpoint):
+    if not endpoints.consent_for(dataset, endpoint):
         endpoints.record_consent(dataset, endpoint, statement, user)
-    if requests != (needed := requests_needed(contestant)):
-        raise Refusal(f"Nothing was sent. “{contestant}” needs {counted(needed, 'request')}: confirm that number.")
-    contestant.move(State.WAITING, requests_left=needed * endpoints.RETRY_ALLOWANCE)
+    if not is_typed(needed := len(trials.unanswered(contestant)), typed):
+        raise Refusal(f"Nothing was sent. “{contestant}” needs {counted(needed, 'request')}: type that number.")
+    contestant.move(State.WAITING, requests_left=needed * RETRY_ALLOWANCE)
     plan(contestant)
     if contestant.state == State.WAITING:
         raise Refusal(f"Nothing was sent. {contestant.error}")

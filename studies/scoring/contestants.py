@@ -15,7 +15,7 @@ from studies.config.model_entries import KEYS, ContestantEntry, RecipeEntry
 from studies.config.schema import checked
 from studies.design.conditions import Picture
 from studies.errors import Refusal
-from studies.models import Contestant, Entrant, FittedModel, ModelFile, Study
+from studies.models import Action, Contestant, Entrant, FittedModel, ModelFile, Study
 from studies.phrases import counted
 from studies.scoring import brought, endpoints, features, files
 
@@ -163,7 +163,7 @@ def make_primary(contestant: Contestant) -> None:
 
 
 @transaction.atomic
-def remove_contestant(contestant: Contestant) -> None:
+def remove_contestant(contestant: Contestant, user: Any = None) -> None:
     """After launch, only an exploratory model with no result can go: any other would be a hidden test."""
     study = contestant.study
     if study.launched and (
@@ -171,6 +171,7 @@ def remove_contestant(contestant: Contestant) -> None:
     ):
         raise Refusal(f"“{contestant.name}” is part of a launched study's results, so it stays.")
     contestant.delete()
+    Action.log("model", study, f"Removed “{contestant.name}”.", user)
     if contestant.primary and (successor := study.contestants.first()):
         make_primary(successor)
 

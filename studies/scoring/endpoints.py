@@ -16,7 +16,6 @@ from studies.models.sealing import seal, unseal
 from studies.phrases import counted
 from studies.scoring import crops, trials
 
-RETRY_ALLOWANCE = 2  # For each request that is confirmed, this many may be sent.
 SET_BY_PAIRLAB = {"model", "messages", "stream"}
 
 
@@ -30,7 +29,7 @@ class EndpointForm(forms.ModelForm):
     class Meta:
         model = Endpoint
         fields = ["name", "url", "model", "concurrency", "per_minute", "max_requests", "options"]
-        widgets = {"options": forms.TextInput}
+        widgets = {"options": forms.Textarea(attrs={"rows": 2})}
 
     def clean_name(self) -> str:
         return self.cleaned_data["name"].lower()
@@ -67,6 +66,7 @@ class EndpointForm(forms.ModelForm):
 
 @transaction.atomic
 def save(form: EndpointForm, user: Any = None) -> Endpoint:
+    _require_operator(user)
     endpoint = form.save(commit=False)
     if form.cleaned_data["key"] or not endpoint.pk:
         endpoint.sealed = seal(form.cleaned_data["key"])
@@ -78,8 +78,15 @@ def save(form: EndpointForm, user: Any = None) -> Endpoint:
 @transaction.atomic
 def remove(endpoint: Endpoint, user: Any = None) -> None:
     """Its consents go with it, so nothing more is sent. Answers stay."""
+    _require_operator(user)
     Action.log("credentials", Team.of_command_line(), f"Removed the endpoint {endpoint.name}: {endpoint}", user)
     endpoint.delete()
+
+
+def _require_operator(user: Any) -> None:
+    """With no user it is the command line, which is the operator's."""
+    if user and not user.is_superuser:
+        raise Refusal("Only the site's operator can change its endpoints.")
 
 
 def named(name: str) -> Endpoint:

@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from inference.crops import DEBIAN_LANDMARKS
 from studies.rehearsal.faces import draw_face
+from tests.inference.tiny_models import write_model
 
 
 def jpeg(image, **options):
@@ -49,3 +50,10 @@ def faces():
 def landmarks():
     if not Path(DEBIAN_LANDMARKS).is_file():
         pytest.skip("needs Debian's libdlib-data")
+
+
+@pytest.fixture
+def tiny_model(tmp_path, monkeypatch):
+    """Makes a model of a given layout, in a cache of its own, and returns its name."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    return lambda layout: write_model(tmp_path / "hub", layout)

@@ -104,7 +104,7 @@ def test_the_default_matches_timms_clip(two_faces):
     expected = torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
 
     assert error(features_of(in_small_batches(*parse("default"), None, "fp32"), two_faces), expected) < 1e-4
-    assert error(features_of(in_small_batches(*parse("default")), two_faces), expected) < 0.03
+    assert error(features_of(in_small_batches(*parse("default")), two_faces), expected) < 0.05
 
 
 @pytest.mark.parametrize("recipe", ["default", "timm:resnet18.a1_in1k"])

@@ -13,7 +13,7 @@ from studies.design.folds import assign_folds
 from studies.models import Allocation, Dataset, Pair, Photo, Study, picture_name
 from studies.scoring import chunks, control, features, worker
 from studies.scoring.contestants import add_contestant
-from tests.inference.conftest import landmarks, write_onnx  # noqa: F401
+from tests.inference.conftest import landmarks, tiny_model, write_onnx  # noqa: F401
 
 
 def store_dataset(table, pictures, trait="bmi"):
