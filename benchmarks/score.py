@@ -1,12 +1,15 @@
-"""Time photo files to predictions, beside the plain script.
+"""Time photo files to predictions, beside the fastest stock library and a plain script.
 
-    python benchmarks/score.py            4,206 photos, a set of 12-megapixel ones, and accuracy on London
-    python benchmarks/score.py --quick    the same on a twentieth of the photos
-    python benchmarks/score.py --scale    Pairlab alone on 4,206 and 42,060 photos: time and peak memory
+    python benchmarks/score.py                  all three parts below, on 4,206 photos
+    python benchmarks/score.py --only library   the default model, beside the same one in timm or OpenVINO
+    python benchmarks/score.py --only plain     VGG and the default model, beside a plain VGG script
+    python benchmarks/score.py --only accuracy  on London, beside fp32
+    python benchmarks/score.py --quick          any of those, on fewer photos
+    python benchmarks/score.py --scale          Pairlab alone on 4,206 and 42,060 photos: time and peak memory
 
 Pairlab runs as a worker does, through the database, the store and the feature cache. Both sides load their
-weights from disk inside the timing; Python's imports and the making of the photos are outside it. --quick
-leaves loading out too, on both sides, as it would swamp so few photos.
+weights from disk inside the timing; Python's imports, the making of the photos and OpenVINO's conversion of the
+model are outside it. --quick leaves loading out too, on both sides, as it would swamp so few photos.
 """
 
 # ruff: noqa: E402
@@ -18,9 +21,10 @@ import os
 import resource
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -45,9 +49,12 @@ from sklearn.svm import SVR
 from torchvision import transforms
 
 from inference import head, weights
+from inference.backbones import clip
 from inference.backbones.vgg_net import MEAN, STD
 from inference.extraction import Extractor
-from inference.hardware import detect
+from inference.hardware import POOL, detect
+from inference.int8 import openvino  # with its telemetry off
+from inference.pictures import Frame
 from inference.recipes import Backbone
 from inference.registry import CLIP, VGG_NET
 from studies.design.bins import Bins
@@ -59,8 +66,13 @@ from studies.scoring import contestants, control, features, worker
 
 PAPER_PHOTOS, PAPER_TEST_SHARE = 4206, 838 / 4206
 LONDON = Path(__file__).resolve().parents[2] / "shared" / "data" / "london"
+PARTS = ["library", "plain", "accuracy"]
 SEEDS = range(10)
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+CONVERTED = Path(HOME.name, "clip.xml")
+LIBRARY_BATCH = 16
+
+Forward = Callable[[np.ndarray], np.ndarray]
 
 
 class PlainPhotos(torch.utils.data.Dataset):
@@ -102,20 +114,104 @@ def plain_features(paths: list[Path]) -> np.ndarray:
         return torch.cat([plain_network()(batch.to(DEVICE)).cpu() for batch in loader]).numpy()
 
 
-def plain_script(dataset: Dataset) -> None:
+def photos_of(dataset: Dataset) -> pd.DataFrame:
     photos = pd.DataFrame(dataset.photos.values())
-    x = plain_features([Path(default_storage.path(picture_name(dataset.pk, d))) for d in photos["digest"]])
+    return photos.assign(path=[Path(default_storage.path(picture_name(dataset.pk, d))) for d in photos["digest"]])
+
+
+def plain_script(dataset: Dataset) -> None:
+    photos = photos_of(dataset)
+    x = plain_features(list(photos["path"]))
     train = (photos["split"] == "train").to_numpy()
     SVR().fit(x[train], photos["value"][train]).predict(x[~train])
 
 
-def pairlab(dataset: Dataset, recipe: str, seed: int = 0, split: str = "across-people") -> pd.Series:
+class StockClip(torch.nn.Module):
+    """The default model's features, from timm's own layers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tower = clip.read_tower(weights.download(*CLIP))
+        self.mean, self.std = (
+            torch.nn.Buffer(255 * torch.tensor(self.tower.pretrained_cfg[n])) for n in ("mean", "std")
+        )
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        tokens = self.tower.forward_features(((pixels.to(self.mean) - self.mean) / self.std).permute(0, 3, 1, 2))
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).float()
+
+
+def in_timm() -> Forward:
+    network = StockClip().to(DEVICE, detect().dtype)
+    return torch.inference_mode()(lambda pixels: network(torch.from_numpy(pixels).to(DEVICE)).cpu().numpy())
+
+
+def convert_for_openvino() -> None:
+    example = torch.zeros(LIBRARY_BATCH, 224, 224, 3, dtype=torch.uint8)
+    with warnings.catch_warnings(action="ignore"):
+        model = openvino.convert_model(StockClip().eval(), example_input=example, input=list(example.shape))
+    openvino.save_model(model, CONVERTED, compress_to_fp16=False)
+
+
+def in_openvino() -> Forward:
+    """Left to itself, it runs in bf16 where the CPU has that."""
+    compiled = openvino.Core().compile_model(CONVERTED, "CPU", {"NUM_STREAMS": torch.get_num_threads()})
+    return lambda pixels: compiled.create_infer_request().infer(pixels)[0]
+
+
+def library_features(forward: Forward, paths: list[Path]) -> np.ndarray:
+    """A library is lent Pairlab's own quick decoding, and its way of giving each core a batch."""
+
+    def features_of(start: int) -> np.ndarray:
+        photos = [Frame().fit(path.read_bytes()) for path in paths[start : start + LIBRARY_BATCH]]
+        return forward(np.resize(photos, (LIBRARY_BATCH, 224, 224, 3)))[: len(photos)]
+
+    return np.concatenate(list(POOL.map(features_of, range(0, len(paths), LIBRARY_BATCH))))
+
+
+def library_script(forward: Forward, dataset: Dataset) -> None:
+    """Its SVR is not tuned, and gets a precomputed kernel, which is scikit-learn's quickest way."""
+    photos = photos_of(dataset)
+    x, train = library_features(forward, list(photos["path"])), (photos["split"] == "train").to_numpy()
+    x -= x[train].mean(0)
+    kernel = x @ x[train].T / x[train].var(0).sum()
+    SVR(kernel="precomputed").fit(kernel[train], photos["value"][train]).predict(kernel[~train])
+
+
+def library_race(dataset: Dataset, load_first: bool) -> dict[str, object]:
+    """Each library is tried on a sample, and the quicker one races."""
+    convert_for_openvino()
+    loaders, sample = {"timm": in_timm, "openvino": in_openvino}, list(photos_of(dataset)["path"][:192])
+    loaded, rates = {name: load() for name, load in loaders.items()}, {}
+    for name, forward in loaded.items():
+        library_features(forward, sample[: 2 * LIBRARY_BATCH])
+        rates[name] = round(len(sample) / seconds(f"A sample: {name}", partial(library_features, forward, sample)))
+    best = max(rates, key=rates.__getitem__)
+    forget_work(load_first)
+    theirs = seconds(best, lambda: library_script(loaded[best] if load_first else loaders[best](), dataset))
+    ours = seconds("Pairlab", lambda: pairlab(dataset, "default"))
+    return {
+        "best_library": round(theirs / ours, 2),
+        "library_photos": dataset.photos.count(),
+        "library_seconds": {best: theirs, "pairlab": ours},
+        "library_sample_rates": rates,
+    }
+
+
+def forget_work(load_first: bool, families: tuple[str, ...] = ("clip",)) -> None:
+    Feature.objects.all().delete()
+    features.extractor_for.cache_clear()
+    for family in families if load_first else ():
+        features.extractor_for(features.Part(Backbone(family), "auto", "", None))
+
+
+def pairlab(dataset: Dataset, recipe: str, seed: int = 0, precision: str = "auto") -> pd.Series:
     """Predictions by item, from a new study."""
-    study = Study.objects.create(name="Benchmark", dataset=dataset, seed=seed, split=split)
+    study = Study.objects.create(name="Benchmark", dataset=dataset, seed=seed)
     items = pd.DataFrame(dataset.photos.values()).assign(group="")
-    folds = zip(items["id"], assign_folds(items, seed=seed, split=split), strict=True)
+    folds = zip(items["id"], assign_folds(items, seed=seed), strict=True)
     Allocation.objects.bulk_create(Allocation(study=study, photo_id=pk, fold=fold) for pk, fold in folds)
-    contestant = contestants.add_contestant(study, {"recipe": recipe}, Path())
+    contestant = contestants.add_contestant(study, {"recipe": recipe, "precision": precision}, Path())
     control.start(study)
     worker.work()
     if not (status := control.status(study)).finished:
@@ -180,11 +276,9 @@ def seconds(label: str, run: Callable[[], object]) -> float:
 
 def race(dataset: Dataset, label: str, load_first: bool) -> dict[str, float]:
     plain_network.cache_clear()
-    features.extractor_for.cache_clear()
+    forget_work(load_first, ("vgg-net", "clip"))
     if load_first:
         plain_network()
-        for family in ("vgg-net", "clip"):
-            features.extractor_for(features.Part(Backbone(family), "auto", "", None))
     return {
         "plain": seconds(f"{label}: plain script", lambda: plain_script(dataset)),
         "same_model": seconds(f"{label}: vgg-net", lambda: pairlab(dataset, "vgg-net")),
@@ -213,7 +307,7 @@ def london_accuracy() -> dict[str, float]:
         pairs = build_pairs(items.assign(group="", fold=folds), Bins.parse("0.5:15.5:3"), 60, seed)
         reference, same_head = pd.Series(0.0, truth.index), pd.Series(0.0, truth.index)
         for held in (folds == fold for fold in set(folds)):
-            fitted = head.cross_fit(examples, np.where(held, 0, -1), seed).head
+            fitted = head.cross_fit(examples, np.where(held, 0, -1), seed).mean_head
             reference[held], same_head[held] = fitted.predict(exact[held]), fitted.predict(fast[held])
         refitted = pairlab(dataset, "vgg-net", seed)
         exactly, one_head, own_head = (
@@ -227,6 +321,7 @@ def london_accuracy() -> dict[str, float]:
                 "fp32_r": truth.corr(reference),
                 "same_model_r": truth.corr(refitted),
                 "default_r": truth.corr(pairlab(dataset, "default", seed)),
+                "default_fp32_r": truth.corr(pairlab(dataset, "default", seed, "fp32")),
             }
         )
     return pd.DataFrame(results).mean().round(4).to_dict()
@@ -258,6 +353,7 @@ def scale(recipe: str, photos: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--scale", nargs="?", const="default", metavar="RECIPE")
     arguments = parser.parse_args()
     photos, large = (208, 32) if arguments.quick else (PAPER_PHOTOS, 128)
@@ -265,15 +361,19 @@ def main() -> None:
     call_command("migrate", verbosity=0)
     for source in (CLIP, VGG_NET):
         weights.sha256(weights.download(*source))  # Both sides then read weights from the page cache.
-    for module in ("inference.backbones.clip", "studies.scoring.predictions", "pairlab.celery"):
+    for module in ("inference.backbones.clip_int8", "studies.scoring.predictions", "pairlab.celery"):
         import_module(module)
     result: dict[str, object] = {"device": detect().name, "photos": photos}
+    parts = [] if arguments.scale else [arguments.only] if arguments.only else PARTS
     if arguments.scale:
         result |= scale(arguments.scale, photos)
-    else:
+    if "library" in parts:
+        result |= library_race(variations(1024 if arguments.quick else photos, (600, 600)), arguments.quick)
+    if "plain" in parts:
         times = race(variations(photos, (600, 600)), f"{photos:,} photos", load_first=arguments.quick)
         large_times = race(variations(large, (3000, 4000)), f"{large} at 12 MP", load_first=True)
         result |= ratios(times) | {"seconds": times, "large": ratios(large_times), "large_seconds": large_times}
+    if "accuracy" in parts:
         result |= london_accuracy() if LONDON.is_dir() else {}
         result |= {"gpu_cosine": gpu_agreement()} if DEVICE == "cuda" else {}
     print(json.dumps(result))

@@ -34,7 +34,7 @@ from inference.training.loop import Training, hardware_for
 from studies.rehearsal.faces import draw_dataset
 
 RECIPES = {"maxvit": "maxvit-t", "midface": "midface-cnn"}
-TIMED_STEPS = {"maxvit": 2, "midface": 4}
+TIMED_STEPS = {"maxvit": 8, "midface": 8}
 LEARNING = {"maxvit": (60, 3), "midface": (128, 12)}  # people to train on, and epochs
 TEST_PEOPLE = 40
 NOSE = (160, 150)

@@ -15,7 +15,7 @@ THINKING = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
 OPENING = re.compile(rf"\W*(?:{NOUN}\W*)?([AB])(?:\W*$|[*)\]\"']*(?:[.,:;!)]\B|\n| [-–—(]))", re.IGNORECASE)
 DECLARED = re.compile(rf"\banswer(?: is)?\W+(?:{NOUN}\W+)?((?-i:[AB]))(?:\W*$|[*)\]\"']*[.!\n])", re.IGNORECASE)
 # A capital A that begins a phrase is the article, unless a verb follows.
-MENTIONED = re.compile(rf"(?i:{NOUN}) ([AB])\b|\b(B|A(?! (?!is |looks |appears |seems |or |and )[a-z]))\b")
+MENTIONED = re.compile(rf"(?i:{NOUN}) ([AB])\b|\b(B|A(?! (?!is |looks |appears |seems |or |and )[a-z]))\b(?!\.\w)")
 LABELLED = re.compile(r"(?:^|[\s*(])([AB])[*)]*:|^\W*([AB])\W+([AB])\W*$")
 NEGATION = re.compile(r"\b(?:not|less|neither|younger|thinner|lighter|lower)\b|n['’]t\b", re.IGNORECASE)
 DECLINING = re.compile(

@@ -57,7 +57,8 @@ def test_a_model_is_fitted_on_each_condition_or_on_the_first(enter):
 
     own, transferred = by_condition(each), by_condition(first)
     assert own[0].equals(own[2]) and own[0].equals(transferred[0])
-    assert min(r_of(own)) > 0.9 > abs(r_of(transferred)[1])
+    own_error, transferred_error = (np.abs(found[1] - found.index).mean() for found in (own, transferred))
+    assert min(r_of(own)) > 0.9 and transferred_error > 2 * own_error
     facts = [model.provenance for model in study.contestants.all()]
     assert [each["fitted_on"] for each in facts] == ["each condition", "first condition"]
     assert facts[0]["pictures"] == ["whole", "whole_inverted", "whole"]
