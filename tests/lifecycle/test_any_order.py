@@ -17,21 +17,24 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
+    precondition,
     rule,
     run_state_machine_as_test,
 )
 
+from studies import recruiting
 from studies.lifecycle.register import adherence
 from studies.models import Batch, Chunk, Contestant, Pair, Payment, Photo, Sitting, Study
 from studies.rehearsal.mturk import LocalMTurk
 from studies.rehearsal.participants import Refused
 from tests.lifecycle.lab import ROUTES, Lab
 
-STUDY = st.sampled_from([0, 1])
+STUDY = st.sampled_from([0, 0, 1])  # The second waits, ready and preregistered, until it is launched.
 NAME = st.sampled_from(["A0000000001", "A0000000002", "A0000000003"])
 ROUTE = st.sampled_from(list(ROUTES))
 PAIR_KIND = st.sampled_from(["scored", "catch", "practice"])
 ANY = st.integers(0, 99)
+STEPS = 20
 WHY = ["--reason", "A test"]
 
 
@@ -41,17 +44,17 @@ class Researcher(RuleBasedStateMachine):
         call_command("flush", interactive=False, verbosity=0)
         folder = mkdtemp(dir=tmp_path)
         self.market = LocalMTurk(tmp_path / folder / "mturk.jsonl").__enter__()
-        self.lab, self.newcomers = Lab(http, self.market, folder, monkeypatch), 0
+        self.lab = Lab(http, self.market, folder, monkeypatch)
+        self.newcomers = self.steps = 0
 
     def teardown(self):
         self.market.__exit__(None, None, None)
 
-    @initialize(routes=st.tuples(ROUTE, ROUTE), early=st.lists(NAME, max_size=1))
-    def set_up(self, routes, early):
+    @initialize(routes=st.tuples(ROUTE, ROUTE), first=NAME)
+    def set_up(self, routes, first):
         self.lab.set_up(routes)
         self.launch(0)
-        for name in early:
-            self.answer(0, name, careless=False)
+        self.answer(0, first, careless=False)
 
     def visit(self, which, wanted):
         visits = [visit for visit in self.lab.history.visits if wanted(visit) and not visit.erased]
@@ -81,9 +84,14 @@ class Researcher(RuleBasedStateMachine):
     def leave_a_page_open(self, number, name):
         self.lab.begin(self.lab.study(number), name)
 
-    @rule(number=STUDY)
-    def fill(self, number):
-        for _ in range(3):
+    @rule(which=ANY)
+    def come_back(self, which):
+        if visit := self.visit(which, lambda visit: True):
+            self.answer(self.lab.studies.index(visit.study), visit.person[1], careless=False)
+
+    @rule(number=STUDY, people=st.integers(1, 3))
+    def answer_in_a_crowd(self, number, people):
+        for _ in range(people):
             self.newcomers += 1
             self.answer(number, f"A1{self.newcomers:09}", careless=False)
 
@@ -123,6 +131,7 @@ class Researcher(RuleBasedStateMachine):
     def resume(self, number):
         self.lab.pairlab("recruit", self.lab.studies[number], "resume")
 
+    @precondition(lambda self: self.steps > STEPS / 2)  # Little can happen to a closed study.
     @rule(number=STUDY)
     def close(self, number):
         study = self.lab.study(number)
@@ -130,8 +139,14 @@ class Researcher(RuleBasedStateMachine):
             self.lab.history.closed_short.add(study.pk)
         self.lab.pairlab("recruit", study.pk, "close")
 
+    @rule(number=STUDY, price=st.sampled_from(["", "dearer "]))
+    def change_reward(self, number, price):
+        route = recruiting.current(self.lab.study(number)).route
+        self.change_route(number, route if route == "mturk" else price + route)
+        self.come_back(0)
+
     @rule(number=STUDY, route=ROUTE)
-    def change_route_or_reward(self, number, route):
+    def change_route(self, number, route):
         self.pause(number, in_admin=True)
         self.lab.pairlab("amend", self.lab.studies[number], "route", self.lab.route_file(route), *WHY)
         self.lab.pairlab("recruit", self.lab.studies[number], "launch")
@@ -159,8 +174,11 @@ class Researcher(RuleBasedStateMachine):
             assert self.foreseen("erase", self.lab.studies[number], "pictured", photo.person)
             self.lab.history.erased_people.add(photo.person)
 
-    @rule(which=ANY)
-    def erase_a_participant(self, which):
+    @rule(which=ANY, once_full=st.booleans())
+    def erase_a_participant(self, which, once_full):
+        if once_full:
+            self.answer_in_a_crowd(0, 2)
+            self.lab.settle()
         visit = self.visit(which, lambda visit: not visit.withdrawn)
         if visit and self.foreseen("erase", visit.study, "participant", visit.person[1]):
             # It reaches the same id in other studies, where a marketplace gave it.
@@ -205,6 +223,7 @@ class Researcher(RuleBasedStateMachine):
         if not self.lab.backup:
             self.lab.back_up()
         self.leave_a_page_open(number, name)
+        self.pay(number, backing_up=False)
         self.lab.restore()
         self.resume(number)
         self.leave_a_page_open(number, "A2000000000")
@@ -213,6 +232,7 @@ class Researcher(RuleBasedStateMachine):
 
     @invariant()
     def every_rule_holds(self):
+        self.steps += 1
         self.lab.settle()
         for check in RULES:
             check(self.lab)
@@ -300,7 +320,7 @@ RULES = [
 ]
 PLAY = settings(
     max_examples=int(os.environ.get("PAIRLAB_SEQUENCES", 6)),
-    stateful_step_count=20,
+    stateful_step_count=STEPS,
     phases=[Phase.generate],  # Shrinking would take many minutes.
     suppress_health_check=list(HealthCheck),
 )
