@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from studies.errors import Refusal
+from studies.lifecycle.primary import analysis_plan
 from studies.models import Action, Amendment, Pair, Registration, Study
 from studies.participation.quality import exclusion_rules
 from studies.participation.seats import open_count
@@ -50,8 +51,7 @@ def plan_of(study: Study) -> dict[str, str]:
         "Primary model": f"“{primary}”: {history.identity(primary)}. Any model added after launch is exploratory."
         if primary
         else "None.",
-        "Outcome": "The accuracy of individual people minus that of the primary model, on the same pairs: overall, "
-        "by category and by bin, with 95% intervals.",
+        **analysis_plan(study),
         "Equivalence margin": f"{study.margin:g} percentage points.",
         "Bias audit": f"By {study.audit_group}, on up to {study.audit_pairs:,} matched pairs for each group, put to "
         f"{'people and models' if study.audit_people else 'models only'}."

@@ -15,7 +15,8 @@ from studies.models import Study
 REPORT_FILES = "run"  # The batch that they are written as.
 REPORT_NAMES = [
     "report.html", "accuracy_by_bin.csv", "contrasts.csv", "tables.xlsx", "replication.zip", "labels.csv", "pairs.csv",
-    "answers.csv", "excluded_answers.csv", "trials.csv", "predictions.csv",
+    "answers.csv", "excluded_answers.csv", "trials.csv", "predictions.csv", "model_answers.csv",
+    "audit_pairs.csv", "audit_predictions.csv", "audit_answers.csv",
 ]  # fmt: skip
 
 

@@ -73,7 +73,7 @@ class SiteCommand(PairlabCommand):
         for note in scoring.status(study).notes:
             self.say(note)
         with writing_report(study, out) as staging:
-            command = write_report(study, staging).replace(str(staging), str(out))
+            command = write_report(study, staging, shown_as=out)
             contestants.write_fitted(study, staging)
         self.say(f"\nReport: {out.resolve() / 'report.html'}\nThe same numbers, from its files:\n  {command}")
 

@@ -117,11 +117,11 @@ class Lab:
         tasks.run_sweep()
         work()
 
-    def begin(self, study, name):
+    def begin(self, study, name, *, invited_again=False):
         """Someone follows the study's route and consents. Return their visit, unless they were turned away."""
         route = recruiting.current(study).route
         person = ("invited" if route == "invitations" else "id", name)
-        if not (link := self.link_for(study, route, name)):
+        if not (link := self.link_for(study, route, name, invited_again)):
             return None
         try:
             task = TaskClient(self.http, link).arrive()
@@ -141,14 +141,14 @@ class Lab:
         self.pages.append(task)
         return visit
 
-    def link_for(self, study, route, name):
+    def link_for(self, study, route, name, invited_again):
         if route == "mturk":
             # A worker picks the HIT, which the stand-in would otherwise do for them.
             link = self.web.post(f"{self.market.url}/worker/accept", data={"workerId": name}).json().get("taskUrl")
             return link if link and study.key in link else None
         if route != "invitations":
             return f"{recruiting.task_url(study)}?id={name}"
-        if (study.pk, name) not in self.history.invitations:
+        if invited_again or (study.pk, name) not in self.history.invitations:
             rows = csv.DictReader(io.StringIO(self.pairlab("recruit", study.pk, "invite", name) or ""))
             self.history.invitations[study.pk, name] = next((row["link"] for row in rows if row["label"] == name), None)
         return self.history.invitations[study.pk, name]

@@ -87,7 +87,10 @@ class Researcher(RuleBasedStateMachine):
     @rule(which=ANY)
     def come_back(self, which):
         if visit := self.visit(which, lambda visit: True):
-            self.answer(self.lab.studies.index(visit.study), visit.person[1], careless=False)
+            for invited_again in (False, True):
+                study = Study.objects.get(pk=visit.study)
+                if again := self.lab.begin(study, visit.person[1], invited_again=invited_again):
+                    self.lab.finish(again)
 
     @rule(number=STUDY, people=st.integers(1, 3))
     def answer_in_a_crowd(self, number, people):
@@ -221,7 +224,7 @@ class Researcher(RuleBasedStateMachine):
     @rule(number=STUDY, name=NAME)
     def lose_the_server_and_restore(self, number, name):
         if not self.lab.backup:
-            self.lab.back_up()
+            self.pay(number, backing_up=True)
         self.leave_a_page_open(number, name)
         self.pay(number, backing_up=False)
         self.lab.restore()

@@ -9,6 +9,7 @@ from studies import recruiting
 from studies.config import study_file
 from studies.lifecycle import launch, pilot
 from studies.lifecycle.prepare import prepare
+from studies.lifecycle.primary import primary_contrast
 from studies.lifecycle.run_folders import REPORT_NAMES, one_run_at_a_time
 from studies.lifecycle.runs import pilot_for, study_for
 from studies.management import requests
@@ -65,6 +66,7 @@ class Command(SiteCommand):
         self.say(f"Built {study.pairs.filter(kind=Pair.Kind.SCORED).count():,} pairs.")
         if not study.pilot_blocks:
             scoring.start(study)
+            primary_contrast(study)  # Refuses one that this study could never give.
             requests.confirm_requests(study, options)
         crops.request_all(study)
         if not crops.status_of_all(study).finished:
