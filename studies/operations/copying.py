@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from django.apps import apps
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connections, transaction
+from django.db.models import BooleanField, CharField, FloatField, ForeignKey, IntegerField, Model, TextField
 from django.db.backends.sqlite3.base import DatabaseWrapper
 
 from studies.models.sql import insert_rows
@@ -15,6 +17,7 @@ from studies.models.sql import insert_rows
 SNAPSHOT = "snapshot"
 # Logins and lock-outs belong to one server, and a backup should not let anyone in.
 NOT_COPIED = {"sessions", "axes"}
+STORED_AS_READ = (BooleanField, CharField, FloatField, ForeignKey, IntegerField, TextField)
 
 
 @contextmanager
@@ -51,12 +54,17 @@ def copy_tables(source: str, target: str) -> None:
         for statement in database.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):
             cursor.execute(statement)
         for model in models:
-            fields = model._meta.concrete_fields
-            rows = model._base_manager.using(source).order_by().values_list(*(field.attname for field in fields))
-            stored = (
-                [field.get_db_prep_save(value, database) for field, value in zip(fields, row, strict=True)]
-                for row in rows.iterator(2000)
-            )
-            insert_rows(model, [str(field.column) for field in fields], stored, using=target)
+            columns = [str(field.column) for field in model._meta.concrete_fields]
+            insert_rows(model, columns, _rows(model, source, target), using=target)
         for statement in database.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
+
+
+def _rows(model: type[Model], source: str, target: str) -> Iterator[list[Any]]:
+    fields, database = model._meta.concrete_fields, connections[target]
+    adapted = [(at, field) for at, field in enumerate(fields) if not isinstance(field, STORED_AS_READ)]
+    rows = model._base_manager.using(source).order_by().values_list(*(field.attname for field in fields))
+    for row in map(list, rows.iterator(2000)):
+        for at, field in adapted:
+            row[at] = field.get_db_prep_save(row[at], database)
+        yield row
