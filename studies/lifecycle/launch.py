@@ -9,6 +9,7 @@ from django.utils import timezone
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import pilot, register
+from studies.lifecycle.primary import primary_contrast
 from studies.lifecycle.recruit import sync
 from studies.models import Action, Recruitment, Study
 from studies.participation import seats, texts
@@ -41,6 +42,8 @@ def quote(study: Study) -> Quote:
     if not study.simulated and not study.dataset.basis.strip():
         raise Refusal("State the dataset's consent or licence basis before showing its photos to anyone.")
     pilot.check_order(study)
+    if not study.launched and not study.pilot_blocks:
+        primary_contrast(study)
     if not (places := seats.open_count(study)):
         raise Refusal("Every seat is filled, so there is nobody left to recruit. Close the study.")
     piloted = study.pilots.filter(sittings__finished_at__isnull=False).exists()

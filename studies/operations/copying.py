@@ -9,8 +9,8 @@ from django.apps import apps
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connections, transaction
-from django.db.models import BooleanField, CharField, FloatField, ForeignKey, IntegerField, Model, TextField
 from django.db.backends.sqlite3.base import DatabaseWrapper
+from django.db.models import BooleanField, CharField, FloatField, ForeignKey, IntegerField, Model, TextField
 
 from studies.models.sql import insert_rows
 

@@ -37,7 +37,7 @@ def identity_cautions(study: Study) -> list[str]:
     cautions = []
     for recruitment in _used(study):
         route = route_of(recruitment)
-        if isinstance(route, OpenLink) and route.anonymous:
+        if route.anonymous:
             cautions.append("An open link does not say who anyone is, so one person may have taken part several times.")
         elif count := unchecked(recruitment).count():
             platform = route.site or "the panel"

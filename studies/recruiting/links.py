@@ -54,8 +54,8 @@ class OpenLink(Route):
     def has_export(self) -> bool:
         return not self.anonymous
 
-    def made_link(self, query: Mapping[str, str], *, personal: bool) -> bool:
-        return personal if self.anonymous else self.id_parameter in query and "via" not in query
+    def made_link(self, query: Mapping[str, str]) -> bool:
+        return not self.anonymous and self.id_parameter in query and "via" not in query
 
     def identify(self, query: Mapping[str, str]) -> Visitor:
         if self.anonymous:
@@ -86,8 +86,8 @@ class OpenLink(Route):
         if not self.anonymous:
             return _("The researchers can see that you have finished, and will arrange your pay.")
         if contact:
-            return _("To claim your pay, keep your code and send it to: %(contact)s") % {"contact": contact}
-        return _("To claim your pay, keep your code and send it to whoever gave you this study's link.")
+            return _("To claim your pay, keep your completion code and send it to: %(contact)s") % {"contact": contact}
+        return _("To claim your pay, keep your completion code and send it to whoever gave you this study's link.")
 
     def faults(self) -> dict[str, str]:
         recruitment, faults = self.recruitment, {}

@@ -96,7 +96,7 @@ class Market(Route):
     def ask(self, shape: type[Shape], *arguments: Any, **named: Any) -> Shape:
         return self.read(shape, self.call(*arguments, **named))
 
-    def made_link(self, query: Mapping[str, str], *, personal: bool) -> bool:
+    def made_link(self, query: Mapping[str, str]) -> bool:
         return query.get("via") == str(self.recruitment.pk)
 
     def unreachable(self) -> Unavailable:

@@ -60,12 +60,17 @@ class Route(ABC):
         self.recruitment = recruitment
 
     @property
+    def anonymous(self) -> bool:
+        """Whether its link says nothing of who the visitor is."""
+        return False
+
+    @property
     def has_export(self) -> bool:
         """Whether its ids can be checked only against a file from the platform."""
         return False
 
     @abstractmethod
-    def made_link(self, query: Mapping[str, str], *, personal: bool) -> bool:
+    def made_link(self, query: Mapping[str, str]) -> bool:
         """Whether a visitor's link is of the kind that this route gives out."""
 
     @abstractmethod

@@ -36,15 +36,12 @@ def launched_routes(study: Study) -> list[Recruitment]:
 
 
 def route_for(study: Study, query: Mapping[str, str], *, personal: bool = False) -> Recruitment:
-    """The latest route that makes links like the visitor's, so that they are the same person after a change of route.
-
-    `personal` is whether they came by the personal address that an open link gave them.
-    """
-    launched = launched_routes(study)
-    for recruitment in launched:
-        if route_of(recruitment).made_link(query, personal=personal):
-            return recruitment
-    return launched[0] if launched else current(study)
+    """The latest route that makes links like the visitor's, so that a change of route does not make them new."""
+    launched = [route_of(recruitment) for recruitment in launched_routes(study)]
+    made_it = [route for route in launched if route.made_link(query)]
+    # A link with no id is an open link's, whose people come back by it for their codes.
+    open_to_all = [route for route in launched if route.anonymous]
+    return [*made_it, *open_to_all, *launched][0].recruitment if launched else current(study)
 
 
 def troubles(study: Study) -> list[str]:

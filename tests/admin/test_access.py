@@ -62,7 +62,7 @@ def writes(queries):
 
 def test_only_lists_and_new_things_have_no_owner():
     unscoped = {route.name for route in ROUTES} - {route.name for route in SCOPED}
-    assert unscoped == {"index", "datasets", "upload", "choose_dataset", "teams"}
+    assert unscoped == {"index", "datasets", "upload", "choose_dataset", "teams", "endpoints"}
 
 
 def test_every_route_needs_a_login(study):

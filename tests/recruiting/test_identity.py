@@ -177,6 +177,18 @@ def test_an_earlier_routes_link_brings_its_people_back_and_lets_nobody_new_in(ht
     assert study.sittings.count() == 1
 
 
+def test_an_open_links_people_keep_their_codes_after_a_move_to_invitations(http):
+    world = LinkWorld("link", http)
+    study = world.launch(seats=3)
+    finisher = world.work()
+    launch.pause(study)
+    recruiting.configure(study, {"route": "invitations"})
+    launch.launch(study)
+    assert world.enter("", finisher.link).sitting["handOff"] == finisher.hand_off
+    with pytest.raises(Refused, match="no longer in use"):
+        world.enter("", recruiting.task_url(study)).consent()
+
+
 def test_each_hand_off_says_how_pay_arrives(world):
     world.launch(study={"contact": "lab@example.org"})
     button, words = {
