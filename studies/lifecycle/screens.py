@@ -66,5 +66,6 @@ def script_words(study: Study) -> dict[str, str]:
             "reload": _("Reload the page to carry on where you were."),
             "began": _("Someone began this study in this browser on %(time)s. Was that you?"),
             "noSuchCode": _("Nobody in this study has that code. Please check it."),
+            "oldBrowser": _("This browser is too old for the study. Please update it, or use another."),
             "tick": _("Tick this box to take part."),
         }

@@ -45,7 +45,8 @@ HOW_TO_ANSWER = gettext_noop(
 )
 AUTOMATION = gettext_noop(
     "To tell people from programs, we also store when photos were sent and answers arrived, and whether your browser "
-    "says that it is automated or a script made your presses. We do not fingerprint your device."
+    "says that it is automated or a script made your presses. We do not fingerprint your device. Work that "
+    "cannot have been done in this page may go unpaid."
 )
 MOTION = gettext_noop(
     "After the pairs comes a short check with moving dots, which do not flash. We store whether you passed it. You "

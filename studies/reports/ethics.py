@@ -22,6 +22,7 @@ from studies.participation.quality import exclusion_rules
 from studies.recruiting.market import Market
 from studies.recruiting.route import https_host, to_cent
 from studies.reports.ethics_screens import every_screen
+from studies.scoring import contestants, endpoints
 
 
 def ethics_pack(study: Study) -> str:
@@ -74,6 +75,8 @@ def ethics_pack(study: Study) -> str:
         "names_services": texts.SUPPORT in wording.consent,
         "public_url": settings.PAIRLAB_PUBLIC_URL,
         "bucket": "S3" in str(settings.STORAGES["default"]["BACKEND"]),
+        "outside_models": endpoints.disclosures(study),
+        "model_terms": contestants.terms_of_use(study),
         "beyond_reach": BEYOND_REACH,
         "screens": every_screen(study, recruitment),
         "task_style": Path(str(find("task/task.css"))).read_text(encoding="utf-8"),

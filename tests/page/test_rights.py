@@ -136,7 +136,7 @@ def test_a_shared_computer_serves_one_person_after_another(open_page):
     page.click("#new-person")
     agree(page)
     answer(page)
-    page.click("#forget")
+    page.click("#hand-off .forget")
     on_screen(page, "consent")
     page.goto(recruiting.task_url(study))
     on_screen(page, "consent")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from studies import recruiting
@@ -137,6 +138,30 @@ def test_a_study_can_require_a_size_before_consent_and_holds_to_it(open_page):
     answer(page, [1])
     await_answers(page, 2)
     assert min(Answer.objects.values_list("shown_px", flat=True)) >= 240
+
+
+def test_the_photos_take_the_room_in_any_window(open_page):
+    page = open_page(recruiting.task_url(small_study(language="fr")))
+    agree(page)
+    await_pair(page, 1)
+    least = {(568, 320): 240, (802, 293): 240, (844, 390): 320, (1093, 500): 430, (768, 1024): 370, (1920, 950): 760}
+    for (width, height), side in least.items():
+        page.set_viewport_size({"width": width, "height": height})
+        assert page.locator("#left .frame").bounding_box()["width"] >= side
+        assert page.evaluate(MISFITS) == [], (width, height)
+
+
+def test_a_researcher_previews_any_condition_and_nothing_is_stored(open_page, admin_client, settings):
+    study = small_study(conditions=[{"name": "long"}, {"name": "glance", "exposure_ms": 50}], block_size=1)
+    page, site = open_page("about:blank"), settings.PAIRLAB_LOCAL_URL
+    page.context.add_cookies([{"name": "sessionid", "value": admin_client.cookies["sessionid"].value, "url": site}])
+    page.goto(f"{site}{reverse('admin:preview', args=[study.pk])}?condition=glance")
+    consent(page)
+    expect(page.locator("#brief-note")).to_be_visible()
+    page.click("#begin")
+    page.click("#left")
+    on_screen(page, "finished")
+    assert not Sitting.objects.exists()
 
 
 def test_a_study_can_require_a_kind_of_device(open_page):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from studies import recruiting
 from studies.lifecycle import launch, recruit
 from studies.models import Answer, Sitting
+from studies.participation import motion
 from studies.rehearsal.mturk import LocalMTurk
 from tests.conftest import chromium
 from tests.factories import ready_study
@@ -218,14 +219,16 @@ def test_the_motion_check_starts_only_when_asked_and_gives_a_second_try(open_pag
         answer(page, [position])
     assert questions == {"Which person is more overweight?", "Choose the star."}
     on_screen(page, "motion")
-    drawn = "() => disc.getContext('2d').getImageData(0, 0, 512, 512).data.some(Boolean)"
-    assert not page.evaluate(drawn) and page.is_hidden("#second-try")
+    page.evaluate("() => { window.dotsDrawn = 0; disc.getContext('2d').fill = () => dotsDrawn++ }")
+    page.wait_for_timeout(100)
+    assert page.evaluate("dotsDrawn") == 0 and page.is_hidden("#second-try")
     follow_dots(page, tries_left=2, off_by=4)
     expect(page.locator("#second-try")).to_be_visible()
     follow_dots(page, tries_left=1)
     on_screen(page, "finished")
     sitting = Sitting.objects.get()
-    assert page.evaluate(drawn) and (sitting.state, sitting.motion, sitting.motion_tries) == ("won", "passed", 2)
+    assert page.evaluate("dotsDrawn") >= 10 * motion.DOTS
+    assert (sitting.state, sitting.motion, sitting.motion_tries) == ("won", "passed", 2)
 
 
 @pytest.mark.field_failure

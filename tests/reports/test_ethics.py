@@ -39,3 +39,12 @@ def test_the_pack_describes_and_counts_every_condition():
     assert "upside down, for at most 150 ms" in two and "one of 2 conditions" in two and "<i>" not in two
     for words in ("fixation cross", "grey noise", "Before each briefly shown pair", "motion check"):
         assert words in two and words not in one
+
+
+def test_the_pack_names_any_outside_model_and_the_default_models_terms():
+    study = draft_study()
+    pack = ethics_pack(study)
+    assert "no picture goes to a model provider" in pack and "CLIP" in pack
+    study.contestants.create(name="outside", recipe="api:lab")
+    pack = ethics_pack(study)
+    assert "no picture goes to a model provider" not in pack and "go to an outside model" in pack

@@ -3,7 +3,7 @@
 import { showCodes } from "./codes.js";
 import { checkMotion } from "./motion.js";
 import { lookUp, recognise, remember } from "./person.js";
-import { $, during, interrupt, photoRoom, pressed, say, show, start, submitted } from "./screens.js";
+import { $, all, during, interrupt, photoRoom, pressed, say, show, start, submitted } from "./screens.js";
 import { keep, Outbox, post, recall, Refused } from "./server.js";
 import { answerPairs } from "./sitting.js";
 
@@ -48,7 +48,7 @@ function end(id, ...parts) {
 
 function turnAway(notice) {
   $("notice-text").textContent = notice;
-  end("notice", !visit.began && "return-code");
+  end("notice", visit && !visit.began && "return-code");
 }
 
 async function catchUp() {
@@ -182,10 +182,12 @@ $("confirm-withdraw").onclick = () =>
     await carryOn();
   });
 
-$("forget")?.addEventListener("click", () => {
-  remember(null);
-  location.reload();
-});
+for (const button of all(".forget")) {
+  button.onclick = () => {
+    remember(null);
+    location.reload();
+  };
+}
 
 $("code-form")?.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -212,4 +214,7 @@ addEventListener("visibilitychange", async () => {
 // Someone who goes back to the page from another site may not be who left it.
 addEventListener("pageshow", (event) => event.persisted && start.visit?.code && location.replace(location.href));
 
-begin(start.lookOnly ? askConsent : start.preview ? preview : arrive);
+// Without container units the photos would have no size.
+if (!CSS.supports("width", "1cqw")) turnAway(start.words.oldBrowser);
+else if (start.lookOnly) begin(askConsent);
+else begin(start.preview ? preview : arrive);
