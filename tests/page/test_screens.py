@@ -41,6 +41,12 @@ MISFITS = """() => {
 }"""
 
 
+def accessibility_faults(page):
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    return page.evaluate("axe.run().then((found) => found.violations.map((violation) => violation.id))")
+
+
 @pytest.mark.parametrize(("language", "device"), [("en", SHORT_LAPTOP), ("de", UPRIGHT), ("ja", SIDEWAYS)])
 def test_every_step_is_accessible_fits_the_screen_and_is_in_the_language(open_page, language, device):
     fields = {"practice_trials": 1, "about_you": "A\nB | 1 | 2", "motion_check": True, "route": PAID}
@@ -59,9 +65,9 @@ def test_every_step_is_accessible_fits_the_screen_and_is_in_the_language(open_pa
 
     def check(screen, step=""):
         on_screen(page, screen)
-        # Touch and mouse differ in layout alone, so one run of the slow audit on each is enough.
-        if language != "ja" or screen in ("trial", "dots"):
-            assert [found["id"] for found in Axe().run(page).response["violations"]] == [], screen
+        # The audit is slow, and only these two screens are laid out differently on a phone.
+        if not touch or screen in ("trial", "dots"):
+            assert accessibility_faults(page) == [], screen
         assert page.evaluate(MISFITS) == [], screen
         text = page.inner_text("body")
         assert [words for words in english if len(words) > 5 and words in text] == []
