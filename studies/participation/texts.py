@@ -45,8 +45,7 @@ HOW_TO_ANSWER = gettext_noop(
 )
 AUTOMATION = gettext_noop(
     "To tell people from programs, we also store when photos were sent and answers arrived, and whether your browser "
-    "says that it is automated or a script made your presses. We do not fingerprint your device. Work that "
-    "cannot have been done in this page may go unpaid."
+    "says that it is automated or a script made your presses. We do not fingerprint your device."
 )
 MOTION = gettext_noop(
     "After the pairs comes a short check with moving dots, which do not flash. We store whether you passed it. You "
@@ -113,7 +112,7 @@ def consent_of(study: Study, recruitment: Recruitment) -> Consent:
             screen_needed(study),
         ]
         if not study.earlier_rules:
-            paragraphs.append(f"{_(AUTOMATION)} {_(MOTION)}" if study.motion_check else _(AUTOMATION))
+            paragraphs.append(_checks(study, recruitment))
         if study.about_you:
             paragraphs.append(_("At the end there are optional questions about you. We store any replies too."))
         if study.ids_kept_until:
@@ -182,6 +181,15 @@ def _pay(study: Study, recruitment: Recruitment) -> str:
     if study.blocks_per_person > 1:
         return _("You receive %(reward)s for each set of pairs if you finish.") % reward
     return _("You receive %(reward)s if you finish.") % reward
+
+
+def _checks(study: Study, recruitment: Recruitment) -> str:
+    sentences = [_(AUTOMATION)]
+    if recruitment.reward:
+        sentences.append(_("Work that cannot have been done in this page may go unpaid."))
+    if study.motion_check:
+        sentences.append(_(MOTION))
+    return " ".join(sentences)
 
 
 def _page(paragraphs: list[str]) -> str:

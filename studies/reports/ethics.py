@@ -12,6 +12,7 @@ from studies import recruiting
 from studies.design.blocks import block_count
 from studies.erasure.erase import BEYOND_REACH, requests_of
 from studies.languages import catalogues
+from studies.lifecycle.own_pairs import listed_pairs
 from studies.lifecycle.pilot import barring
 from studies.lifecycle.prepare import cell_capacity
 from studies.lifecycle.screens import screen_context
@@ -30,17 +31,6 @@ def ethics_pack(study: Study) -> str:
     dataset, recruitment = study.dataset, recruiting.current(study)
     route, minutes = recruiting.route_of(recruitment), recruitment.minutes or texts.task_minutes(study)
     recruitment.minutes = minutes  # As its launch will set it.
-    if study.state == Study.State.DRAFT:
-        pairs = len(cell_capacity(study)) * study.per_cell
-        pairs = min(pairs, study.pilot_blocks * study.block_size or pairs)
-        groups = {
-            each.get(study.audit_group.strip().lower()) for each in dataset.photos.values_list("groups", flat=True)
-        }
-        audited = study.audit_pairs * max(0, len(groups - {"", None}) - 1) * study.audit_people
-        sittings = block_count(pairs + audited, study.block_size) * study.answers_per_pair * len(study.all_conditions)
-    else:
-        pairs, sittings = study.pairs.filter(kind=Pair.Kind.SCORED).count(), study.seats.filter(retired=False).count()
-        audited = asked_pairs(study).count() - pairs
     pilots = [(each, barring(recruiting.current(each), recruitment)) for each in study.pilots.all()]
     wording = texts.texts_of(study)
     with study.speaking():
@@ -61,9 +51,7 @@ def ethics_pack(study: Study) -> str:
         "earlier_routes": study.recruitments.filter(retired=True),
         "minutes": minutes,
         "hourly": to_cent(recruitment.reward * 60 / minutes, "ROUND_DOWN"),
-        "pairs": pairs,
-        "audited": audited,
-        "sittings": sittings,
+        **_size(study),
         "rules": exclusion_rules(study),
         "pilots": pilots,
         "photos": dataset.photos.count(),
@@ -76,9 +64,29 @@ def ethics_pack(study: Study) -> str:
         "public_url": settings.PAIRLAB_PUBLIC_URL,
         "bucket": "S3" in str(settings.STORAGES["default"]["BACKEND"]),
         "outside_models": endpoints.disclosures(study),
+        "brings_results": any(contestant.is_brought for contestant in study.contestants.all()),
         "model_terms": contestants.terms_of_use(study),
         "beyond_reach": BEYOND_REACH,
         "screens": every_screen(study, recruitment),
         "task_style": Path(str(find("task/task.css"))).read_text(encoding="utf-8"),
     }
     return render_to_string("ethics/pack.html", context)
+
+
+def _size(study: Study) -> dict[str, int]:
+    """How many scored pairs, audit pairs and sittings the study has or, as a draft, will have."""
+    if study.state != Study.State.DRAFT:
+        pairs = study.pairs.filter(kind=Pair.Kind.SCORED).count()
+        sittings = study.seats.filter(retired=False).count()
+        return {"pairs": pairs, "audited": asked_pairs(study).count() - pairs, "sittings": sittings}
+    pairs = len(listed_pairs(study)) if study.file else len(cell_capacity(study)) * study.per_cell
+    if study.pilot_blocks:
+        pairs = min(pairs, study.pilot_blocks * study.block_size)
+    audited = 0
+    if study.audit_people:
+        column = study.audit_group.strip().lower()
+        labels = {groups.get(column) for groups in study.dataset.photos.values_list("groups", flat=True)} - {"", None}
+        audited = study.audit_pairs * max(0, len(labels) - 1)
+    seats_per_block = study.answers_per_pair * len(study.all_conditions)
+    sittings = block_count(pairs + audited, study.block_size) * seats_per_block
+    return {"pairs": pairs, "audited": audited, "sittings": sittings}

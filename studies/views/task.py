@@ -24,7 +24,7 @@ def arrive(request: HttpRequest, key: str, personal: str = "") -> HttpResponse:
     study = Study.objects.select_related("dataset").filter(key=key).first()
     if study is None:
         return no_study(request)
-    recruitment = recruiting.route_for(study, request.GET, personal=bool(personal))
+    recruitment = recruiting.route_for(study, request.GET)
     with study.speaking():
         try:
             visitor = recruiting.identify(recruitment, request.GET)

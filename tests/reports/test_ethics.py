@@ -3,9 +3,10 @@ import re
 import pytest
 
 from studies import recruiting
+from studies.lifecycle.own_pairs import keep_list
 from studies.models import Answer, Participant, Sitting
 from studies.reports.ethics import ethics_pack
-from tests.factories import draft_study, launched_study
+from tests.factories import draft_study, launched_study, make_dataset
 
 pytestmark = pytest.mark.django_db
 
@@ -44,7 +45,14 @@ def test_the_pack_describes_and_counts_every_condition():
 def test_the_pack_names_any_outside_model_and_the_default_models_terms():
     study = draft_study()
     pack = ethics_pack(study)
-    assert "no picture goes to a model provider" in pack and "CLIP" in pack
+    assert "sends no picture to a model provider" in pack and "CLIP" in pack
     study.contestants.create(name="outside", recipe="api:lab")
     pack = ethics_pack(study)
-    assert "no picture goes to a model provider" not in pack and "go to an outside model" in pack
+    assert "sends no picture to a model provider" not in pack and "go to an outside model" in pack
+
+
+def test_the_pack_counts_a_researchers_own_pairs_and_claims_no_balance_for_them(tmp_path):
+    dataset, own = make_dataset(pictures=None), tmp_path / "own.csv"
+    own.write_text("item_a,item_b\nimg_0.jpg,img_2.jpg\nimg_4.jpg,img_6.jpg\n")
+    pack = ethics_pack(draft_study(dataset, file=keep_list(dataset, own)))
+    assert "2 pairs, which the researchers chose." in pack and "3 completed sets" in pack and "balanced" not in pack

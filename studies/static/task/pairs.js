@@ -56,24 +56,30 @@ function noise() {
   return canvas;
 }
 
-async function fixate() {
-  await nextFrame(); // Frames stop while the page is out of sight.
-  $("pair").classList.add("fixating");
-  await wait(FIXATION_MS);
-}
-
-// Takes the photos down in the frame nearest to the limit, unless an answer has. Gives the time for which they were up.
-async function expose(shownAt, limitMs, masks) {
-  let [now, frameMs] = [shownAt, Infinity];
+// The time of the frame nearest to `ms` after the frame at `from`, or of the first in which `cutShort` holds.
+async function frameAfter(from, ms, cutShort = () => false) {
+  let [now, frameMs] = [from, Infinity];
   do {
     const before = now;
     now = await nextFrame();
-    frameMs = Math.min(frameMs, now - before || Infinity);
-    if (!frames[0].firstChild) return now - shownAt;
-  } while (now === shownAt || now + frameMs / 2 < shownAt + limitMs);
-  display(masks);
-  if (masks.length) wait(MASK_MS).then(() => masks.forEach((mask) => mask.remove()));
-  return now - shownAt;
+    if (now > before) frameMs = Math.min(frameMs, now - before);
+  } while (!cutShort() && (now === from || now + frameMs / 2 < from + ms));
+  return now;
+}
+
+// Frames stop while the page is out of sight, so the photos wait for the participant's return.
+async function fixate() {
+  $("pair").classList.add("fixating");
+  return frameAfter(await nextFrame(), FIXATION_MS);
+}
+
+// Takes the photos down at the limit, unless an answer has already. Gives the time for which they were up.
+async function expose(shownAt, limitMs, masks) {
+  const answered = () => !frames[0].firstChild;
+  const hiddenAt = await frameAfter(shownAt, limitMs, answered);
+  if (!answered()) display(masks);
+  wait(MASK_MS).then(() => masks.forEach((mask) => mask.remove()));
+  return hiddenAt - shownAt;
 }
 
 // The longer side of the smaller photo, as drawn.
@@ -99,13 +105,13 @@ export async function ask(photos, position, { exposureMs, skippable, onShown }) 
   await awaitRoom();
   const brief = exposureMs && !pair.shapes;
   const masks = brief && start.mask ? frames.map(noise) : [];
-  if (brief) await fixate();
-  const shownAt = await nextFrame();
+  const dueAt = brief && (await fixate());
   $("pair").classList.remove("fixating");
   display(pair.images);
+  const shownAt = dueAt || (await nextFrame());
   if (brief) onShown?.();
 
-  const exposure = brief ? expose(shownAt, exposureMs, masks) : null;
+  const exposure = brief && expose(shownAt, exposureMs, masks);
   const px = drawnSize(pair.images);
   awayMs = 0;
   const { button, at, input } = await choice(answerButtons, shownAt);
