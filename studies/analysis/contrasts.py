@@ -1,6 +1,5 @@
 """Every comparison is a contrast: one set of answers minus another, on the pairs that both answered."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
@@ -205,8 +204,13 @@ class Tests:
     margin: float  # a fraction
 
     def family(self, contrast: Contrast) -> int:
-        """All but the primary contrast get Bonferroni's correction over the contrasts of their kind."""
-        return 1 if contrast == self.primary else Counter(each.kind for each in self.contrasts)[contrast.kind]
+        """All but the primary contrast get Bonferroni's correction over the contrasts of their kind.
+
+        Between conditions, people's contrasts are one family and the models' another.
+        """
+        kin = (each for each in self.contrasts if each.kind == contrast.kind)
+        of_people = contrast.contestant == HUMANS
+        return 1 if contrast == self.primary else sum((each.contestant == HUMANS) == of_people for each in kin)
 
     def judge(self, contrast: Contrast, estimate: Estimate) -> Verdict:
         """On the estimate's first group. Equivalence comes first: the margin says what is too small to matter."""

@@ -107,7 +107,7 @@ def _contrasts(results: Results) -> Typeset:
         outcomes.append(f"{outcome} (primary)" if verdict.primary else outcome)
     rest = "" if len(verdicts) == len(results.verdicts) else f" These are {len(verdicts)} of {len(results.verdicts)}."
     return Typeset(
-        "Contrasts over all pairs, in points. Intervals but the primary one are widened for the number of contrasts "
+        "Contrasts over all pairs, in points. All but the primary interval are widened for the number of contrasts "
         "of their kind. “Detectable” is the true difference that one uncorrected test would find with 80% power."
         f"{rest} contrasts.csv has every one, by category and by bin too.",
         {"Contrast": labels, "Verdict": outcomes},

@@ -69,16 +69,16 @@ def looks_for(names: Iterable[str]) -> dict[str, Look]:
 
 
 def canvas(
-    panels: int, columns: int, legend: dict[str, Look], *, height: float = 2.1, left: float = 0.6
+    panels: int, columns: int, legend: dict[str, Look], *, height: float = 2.1, left: float = 0.6, width: float = WIDTH
 ) -> tuple[Figure, list[Axes]]:
     """Margins are fixed, in inches: automatic layout would draw each figure twice more."""
     across_legend = 4 if max(map(len, legend), default=0) <= 18 else 3
     rows, top, bottom, between = -(-panels // columns), 0.45 + 0.17 * -(-len(legend) // across_legend), 0.45, 0.72
     total = top + bottom + rows * height + (rows - 1) * between
-    figure = Figure(figsize=(WIDTH, total))
-    across = (WIDTH - left - 0.15 - 0.65 * (columns - 1)) / columns
+    figure = Figure(figsize=(width, total))
+    across = (width - left - 0.15 - 0.65 * (columns - 1)) / columns
     grid = figure.add_gridspec(
-        rows, columns, left=left / WIDTH, right=1 - 0.15 / WIDTH, top=1 - top / total, bottom=bottom / total,
+        rows, columns, left=left / width, right=1 - 0.15 / width, top=1 - top / total, bottom=bottom / total,
         wspace=0.65 / across, hspace=between / height,
     )  # fmt: skip
     axes = [figure.add_subplot(grid[index]) for index in range(panels)]
@@ -101,11 +101,11 @@ def shifts(count: int) -> np.ndarray:
     return (np.arange(count) - (count - 1) / 2) * min(0.2, 0.7 / count)
 
 
-def plot_series(axes: Axes, series: list[tuple[pd.DataFrame, Look]], x: str, y: str, *, all_bars: bool = False) -> None:
+def plot_series(axes: Axes, series: list[tuple[pd.DataFrame, Look]], x: str, y: str) -> None:
     """Percentages with their intervals. Of many series only the first two get bars, or none could be read."""
     places = np.unique(np.concatenate([rows[x] for rows, _ in series]))
     step = np.ptp(places) / max(len(places) - 1, 9) or places[0] / 5
-    barred = len(series) if all_bars or len(series) <= MAX_SERIES_WITH_BARS else 2
+    barred = len(series) if len(series) <= MAX_SERIES_WITH_BARS else 2
     offsets = [*shifts(barred), *[0] * (len(series) - barred)]
     for place, (rows, look) in enumerate(series):
         at, layer = rows[x].to_numpy() + step * offsets[place], 3 - place / 100

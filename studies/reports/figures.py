@@ -25,6 +25,7 @@ from studies.reports.drawing import (
     MAX_SERIES_WITH_BARS,
     MAX_VECTOR_POINTS,
     PEOPLE,
+    WIDTH,
     Look,
     accuracy_axis,
     binned,
@@ -84,7 +85,7 @@ def _forest(axes: Axes, labels: list[str], series: list[tuple[pd.DataFrame, Look
     for (rows, look), shift in zip(series, shifts(len(series)), strict=True):
         axes.hlines(rows["place"] + shift, 100 * rows["ci_low"], 100 * rows["ci_high"], look["color"], linewidth=0.9)
         axes.plot(100 * rows[value], rows["place"] + shift, clip_on=False, **look | NO_LINE)
-    axes.set_yticks(range(len(labels)), [fill(short(label, 40), 20) for label in labels])
+    axes.set_yticks(range(len(labels)), [fill(short(label, 34), 18) for label in labels])
     axes.set_ylim(len(labels) - 0.5, -0.5)
 
 
@@ -253,17 +254,15 @@ def _scatters(results: Results, shown: dict[str, tuple[pd.Series, str]], ylabel:
     }
     legend = {label or "no label": look for label, look in looks.items()} if len(looks) > 1 else {}
     columns = 1 if len(shown) == 1 else 2 if len(shown) in (2, 4) else 3
-    figure, panels = canvas(len(shown), columns, legend, height={1: 3.0, 2: 2.6, 3: 1.65}[columns])
+    height, width = {1: (3.0, 4.0), 2: (2.6, WIDTH), 3: (1.65, WIDTH)}[columns]
+    figure, panels = canvas(len(shown), columns, legend, height=height, width=width)
     for axes, (title, (figures, remark)) in zip(panels, shown.items(), strict=True):
         true, labels = evidence.items.loc[figures.index, "value"], evidence.labels[figures.index]
         for label, look in looks.items():
             many = len(true) > MAX_VECTOR_POINTS
             axes.plot(true[labels == label], figures[labels == label], alpha=0.75, rasterized=many, **look)
         axes.text(0.04, 0.97, remark, transform=axes.transAxes, va="top")
-        axes.set(title=short(title, 78 // columns), xlabel=f"True {short(trait_name(evidence), 18)}", ylabel=ylabel)
-    if len(shown) == 1:
-        figure.set_figwidth(4.4)
-        figure.subplots_adjust(left=0.15)
+        axes.set(title=short(title, 66 // columns), xlabel=f"True {short(trait_name(evidence), 18)}", ylabel=ylabel)
     return figure, panels
 
 

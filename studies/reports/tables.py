@@ -65,7 +65,7 @@ def _regression(table: pd.DataFrame, trait: str) -> Typeset:
 
 
 def _perception(table: pd.DataFrame, trait: str) -> Typeset:
-    notes = {"Note": ["too sparse" if sparse else "" for sparse in table["too_sparse"]]}
+    notes = {"Note": ["too sparse or noisy" if sparse else "" for sparse in table["too_sparse"]]}
     return Typeset(
         f"Correlation with true {trait}, on the photos in the pairs. Choices are first put on a Bradley–Terry scale; a "
         "model that predicts has its predictions.",

@@ -142,8 +142,9 @@ def sparse_scale(results: Results) -> str:
         return ""
     return (
         f"This design is too sparse for a perceived scale, so people’s r understates what they see and is no fair "
-        f"match for a model’s. A typical photo is in {counted(sparse['pairs_per_photo'].min(), 'pair')}, and a scale "
-        f"needs {MIN_PAIRS_PER_PHOTO} or more, with a reliability of {MIN_RELIABILITY} or more."
+        f"match for a model’s. A typical photo is in {counted(sparse['pairs_per_photo'].min(), 'pair')}, and the "
+        f"reliability is {hundredths(sparse['reliability'].min())}; a scale needs at least {MIN_PAIRS_PER_PHOTO} and "
+        f"{MIN_RELIABILITY}."
     )
 
 
@@ -159,9 +160,8 @@ def materials(results: Results) -> list[str]:
     for row in results.balance.sort_values("differ", ascending=False).head(3).itertuples():
         if pd.notna(row.label):
             found.append(
-                f"In {row.differ:.0%} of the pairs the photos differ in {row.column}; {row.share:.0%} set "
-                f"“{row.label}” against “{row.against}”, and “{row.label}” has the higher {trait} in "
-                f"{row.label_higher:.0%} of those."
+                f"In {row.column}, {row.share:.0%} of the pairs set “{row.label}” against “{row.against}”, and "
+                f"“{row.label}” has the higher {trait} in {row.label_higher:.0%} of those."
             )
     return found
 
