@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from django.urls import path
 
 from studies.admin.access import page, posted, study_view
-from studies.admin.contestants import saved_uploads
+from studies.admin.contestant_forms import saved_uploads
 from studies.lifecycle import editing, own_pairs
 from studies.models import Study
 

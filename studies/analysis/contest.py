@@ -116,12 +116,16 @@ def pair_key(a: Codes, b: Codes, items: pd.DataFrame) -> Codes:
 
 
 def _beyond_models(evidence: Evidence, shown: Shown, condition: Codes) -> tuple[NDArray, NDArray]:
-    """Which answers are on a photo that a model does not predict, and which on a pair that a model was not asked."""
+    """Which answers are on a photo that a model does not predict, and which on a pair that the primary one lacks.
+
+    Any other model that answers pairs may have been tried on a sample, and must not shrink the main comparison.
+    """
     unpredicted, unasked = np.zeros((2, len(condition)), bool)
     for code, name in enumerate(evidence.conditions):
         here, known = condition == code, evidence.predicted(name).notna().all(axis=1).to_numpy()
         unpredicted |= here & ~(known[shown.left] & known[shown.right])
-        for _, replies in of_condition(evidence.model_answers, name).groupby("model"):
+        replies = of_condition(evidence.model_answers, name)
+        if len(replies := replies[replies["model"].isin(evidence.models[:1])]):
             unasked |= here & ~np.isin(shown.key, Shown.of(replies, evidence.items).key)
     return unpredicted, unasked
 
@@ -154,7 +158,7 @@ def _replies(evidence: Evidence, higher: Codes, lower: Codes) -> dict[Entry, pd.
 
 
 def mark(evidence: Evidence) -> Contest:
-    """A pair that any model of its condition cannot answer is left out for everyone, so all face the same pairs."""
+    """A pair that a model cannot predict is left out for everyone in that condition, so all face the same pairs."""
     items, answers = evidence.items, evidence.answers
     shown, values = Shown.of(answers, items), items["value"].to_numpy(float)
     condition = pd.Index(evidence.conditions).get_indexer(answers["condition"])
@@ -169,7 +173,7 @@ def mark(evidence: Evidence) -> Contest:
         "on equal values": gaps == 0,
         "outside every bin": bins < 0,
         "on a photo that a model has no prediction for": unpredicted,
-        "on a pair that a model was not asked": unasked,
+        "on a pair that the primary model was not asked": unasked,
     }.items():
         left_out[reason] = int(np.count_nonzero(kept & applies))
         kept &= ~applies

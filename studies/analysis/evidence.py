@@ -74,6 +74,12 @@ class Evidence:
         names = [*self.predictions["model"].unique(), *self.answering_models]
         return sorted(names, key=lambda name: name != self.primary_model)
 
+    @cached_property
+    def unconditioned_models(self) -> list[str]:
+        """Those whose one set of predictions or answers stands for each of several conditions."""
+        rows = pd.concat([given[["model", "condition"]] for given in (self.predictions, self.model_answers)])
+        return list(rows.loc[rows["condition"] == "", "model"].unique()) if len(self.conditions) > 1 else []
+
     def predicted(self, condition: str, predictions: pd.DataFrame | None = None) -> pd.DataFrame:
         """A row for each item, and a column for each model that predicts in this condition."""
         rows = of_condition(self.predictions if predictions is None else predictions, condition)

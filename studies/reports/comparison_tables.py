@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from studies.analysis.contrasts import Kind
@@ -32,7 +33,14 @@ def _versus(
     people, models = accuracy[accuracy["contestant"] == HUMANS], accuracy[accuracy["contestant"] != HUMANS]
     if len(models):
         beside = models[["contestant", "condition"]].drop_duplicates()["condition"]
-        people = pd.concat([people[people["condition"] == condition] for condition in beside])
+        people = pd.concat([people[people["condition"] == condition] for condition in beside]).set_axis(models.index)
+        # Beside a model that answered only some of the pairs, people's figure is for the same ones.
+        difference = difference.set_axis(models.index)
+        fewer = models["pairs"] < people["pairs"]
+        on_these = {"pairs": models["pairs"], "answers": difference["answers"], "ci_low": np.nan, "ci_high": np.nan}
+        people = people.mask(
+            fewer, people.assign(accuracy=models["accuracy"] + difference["difference"], **on_these), axis=0
+        )
     parts = [people["condition"], *([people[within]] if within else [])]
     if models["contestant"].nunique() > 1:
         parts.insert(0, models["contestant"])
@@ -79,7 +87,12 @@ def _by_cell(results: Results) -> dict[str, Typeset]:
 
 def _bands(caption: str, bands: Bands, heading: str, digits: int) -> Typeset:
     def medians(rows: pd.DataFrame) -> Columns:
-        return {heading: [number(median, digits) for median in rows["median"]]}
+        return {
+            heading: [
+                f"{number(row.median, digits)} ({number(row.low, digits)} to {number(row.high, digits)})"
+                for row in rows.itertuples()
+            ]
+        }
 
     return _versus(caption, bands.accuracy, people_minus_models(bands.differences, []), medians)
 
@@ -97,13 +110,11 @@ def _overall(results: Results) -> Typeset:
 
 def _contrasts(results: Results) -> Typeset:
     verdicts = findings.leading(results)
-    labels, outcomes = [], []
+    labels, outcomes = [findings.full_label(verdict.contrast) for verdict in verdicts], []
     for verdict in verdicts:
-        contrast = verdict.contrast
-        of = contestant_name(contrast.contestant) if contrast.kind != Kind.PARTICIPANTS else ""
-        labels.append(", ".join(filter(None, [findings.label(contrast), of, contrast.condition])))
-        habits = [findings.habit(results, entry.contestant, entry.condition) for _, entry in contrast.terms]
-        outcome = "a model hardly judged" if any(habits) else findings.OUTCOMES[verdict.outcome]
+        outcome = (
+            "a model hardly judged" if findings.has_habit(results, verdict.contrast) else findings.outcome(verdict)
+        )
         outcomes.append(f"{outcome} (primary)" if verdict.primary else outcome)
     rest = "" if len(verdicts) == len(results.verdicts) else f" These are {len(verdicts)} of {len(results.verdicts)}."
     return Typeset(
@@ -128,8 +139,8 @@ def _exclusions(results: Results, context: Context) -> Typeset:
     figures = {"Answers": counts(people["answers"]), "People, %": intervals(people, "accuracy")}
     if results.primary:
         differences = [with_interval(e.difference, e.ci_low, e.ci_high, signed_points) for e in verdicts]
-        figures[findings.label(results.primary.contrast)] = differences
-        figures["Verdict"] = [findings.OUTCOMES[each.outcome] for each in verdicts]
+        figures[findings.full_label(results.primary.contrast)] = differences
+        figures["Verdict"] = [findings.outcome(each) for each in verdicts]
     where = f" People’s answers are those in “{condition}”." if condition else ""
     return Typeset(
         "The result with and without each exclusion rule. Lifting a rule brings back the sittings that no other rule "
@@ -146,11 +157,13 @@ def comparison_tables(results: Results, context: Context) -> dict[str, Typeset]:
     if results.verdicts:
         tables["contrasts"] = _contrasts(results)
     if len(results.by_mean.accuracy):
-        caption = f"Accuracy by the pair’s mean {trait}. Its fifths are ranked among pairs of like gap."
-        tables["by_mean_value"] = _bands(caption, results.by_mean, f"Typical mean {trait}", 1)
+        caption = (
+            f"Accuracy by the pair’s mean {trait}. The fifths are ranked among pairs of like gap, so they overlap."
+        )
+        tables["by_mean_value"] = _bands(caption, results.by_mean, f"Mean {trait}: median (range)", 1)
     if len(results.by_ratio.accuracy):
         caption = f"Accuracy by the ratio of the higher {trait} to the lower, which is another measure of the gap."
-        tables["by_ratio"] = _bands(caption, results.by_ratio, "Typical ratio", 2)
+        tables["by_ratio"] = _bands(caption, results.by_ratio, "Ratio: median (range)", 2)
     if len(results.exclusions.accuracy):
         tables["by_exclusions"] = _exclusions(results, context)
     return tables

@@ -38,6 +38,7 @@ from studies.reports.drawing import (
 )
 from studies.reports.numbers import contestant_name, hundredths
 
+MOST_ROWS_WHOLE = 6
 NO_LINE: Look = {"linestyle": "none"}
 DIFFERENCES = {
     Kind.PEOPLE_MODEL: "People − model (points)",
@@ -141,11 +142,13 @@ def _row_and_series(contrast: Contrast) -> tuple[str, str]:
 
 
 def difference(results: Results, kind: Kind) -> Figure:
-    """Contrasts of one kind with the first model or condition: over all pairs, and for one row of them by bin."""
+    """Contrasts of one kind over all pairs, and one row of them by bin. Of many, only those with the first side."""
     contrasts = [verdict.contrast for verdict in results.verdicts if verdict.contrast.kind == kind]
     lead = results.primary.contrast if results.primary and results.primary.contrast in contrasts else contrasts[0]
     drawn: dict[str, dict[str, pd.DataFrame]] = {}
-    for contrast in [each for each in contrasts if each.first == lead.first]:
+    if kind == Kind.MODELS or len({_row_and_series(each)[0] for each in contrasts}) > MOST_ROWS_WHOLE:
+        contrasts = [each for each in contrasts if each.first == lead.first]
+    for contrast in contrasts:
         row, series = _row_and_series(contrast)
         drawn.setdefault(row, {})[series] = _rows_of(results, contrast)
     lead_row, lead_series = _row_and_series(lead)

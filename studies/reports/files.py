@@ -122,8 +122,6 @@ class Reading:
             )
         if strange := [name for name in stated if name not in self.conditions]:
             self.notes.append(f"The {what} for {_quoted(strange)} were ignored, since no person answered there.")
-        if len(self.conditions) > 1 and len(shared := rows["model"][condition == ""].unique()):
-            self.notes.append(f"The {what} of {_quoted(list(shared))} name no condition, so they stand for every one.")
         return rows.assign(condition=self._named(condition))[ours]
 
     def predictions(self, source: Tabular | None) -> pd.DataFrame:

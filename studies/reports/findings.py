@@ -14,13 +14,7 @@ from studies.reports.numbers import contestant_name, points, sentence, signed_po
 
 TOO_LITTLE = "too little data to tell"
 MOST_SHOWN_WHOLE = 16
-OUTCOMES = {
-    "higher": "first is higher",
-    "lower": "second is higher",
-    "equivalent": "equivalent",
-    "inconclusive": TOO_LITTLE,
-    "unknown": TOO_LITTLE,
-}
+UNDECIDED = ("inconclusive", "unknown")
 
 
 @dataclass(frozen=True)
@@ -36,18 +30,43 @@ def overall(results: Results) -> pd.DataFrame:
 
 
 def label(contrast: Contrast) -> str:
-    """Short, for a table's row or a figure's axis."""
-    if contrast.kind in (Kind.PEOPLE_MODEL, Kind.MODELS):
-        return f"{contestant_name(contrast.first)} − {contestant_name(contrast.second)}"
-    return f"{contrast.first} − {contrast.second}"
+    """Short, for a figure's axis."""
+    return f"{'People' if contrast.first == HUMANS else contrast.first} − {contrast.second}"
+
+
+def full_label(contrast: Contrast) -> str:
+    """For a table, with what is held fixed."""
+    if contrast.kind == Kind.INTERACTION:
+        return f"People’s lead over {contrast.contestant}: {label(contrast)}"
+    whose = f"{contestant_name(contrast.contestant)}: " if contrast.kind == Kind.CONDITIONS else ""
+    return f"{whose}{label(contrast)}" + (f", in {contrast.condition}" if contrast.condition else "")
+
+
+def outcome(verdict: Verdict) -> str:
+    """For a table's cell."""
+    if verdict.outcome in UNDECIDED:
+        return TOO_LITTLE
+    if verdict.outcome == "equivalent":
+        return verdict.outcome
+    side = verdict.contrast.first if verdict.outcome == "higher" else verdict.contrast.second
+    if verdict.contrast.kind in (Kind.CONDITIONS, Kind.INTERACTION):
+        return f"higher in {side}"
+    return "people are higher" if side == HUMANS else f"{side} is higher"
 
 
 def leading(results: Results) -> list[Verdict]:
     """All the verdicts or, of many, those that depart from the first model and condition in one respect only."""
-    if len(results.verdicts) <= MOST_SHOWN_WHOLE:
-        return results.verdicts
-    usual = {HUMANS, *results.evidence.models[:1], results.evidence.conditions[0], *results.contest.participant_groups}
-    return [verdict for verdict in results.verdicts if verdict.primary or len(set(verdict.contrast.names) - usual) <= 1]
+    evidence = results.evidence
+    # Across conditions, a model that was given only once can only repeat what people's contrast says.
+    telling = [
+        each
+        for each in results.verdicts
+        if each.primary or each.contrast.contestant not in evidence.unconditioned_models
+    ]
+    if len(telling) <= MOST_SHOWN_WHOLE:
+        return telling
+    usual = {HUMANS, *evidence.models[:1], evidence.conditions[0], *results.contest.participant_groups}
+    return [verdict for verdict in telling if verdict.primary or len(set(verdict.contrast.names) - usual) <= 1]
 
 
 def habit(results: Results, model: str, condition: str) -> str:
@@ -62,45 +81,51 @@ def habit(results: Results, model: str, condition: str) -> str:
     return ""
 
 
+def has_habit(results: Results, contrast: Contrast) -> bool:
+    return any(habit(results, entry.contestant, entry.condition) for _, entry in contrast.terms)
+
+
 def _within(condition: str) -> str:
     return f" in the “{condition}” condition" if condition else ""
 
 
 def _model(results: Results, name: str) -> str:
-    return f"{the_model(name)} (exploratory)" if name in results.evidence.exploratory else the_model(name)
+    roles = {
+        "exploratory": results.evidence.exploratory,
+        "not run for each condition": results.evidence.unconditioned_models,
+    }
+    return " ".join([the_model(name), *(f"({role})" for role, models in roles.items() if name in models)])
 
 
 def claim(results: Results, verdict: Verdict) -> str:
     """The verdict as a clause."""
     contrast = verdict.contrast
     first, second, where = f"“{contrast.first}”", f"“{contrast.second}”", _within(contrast.condition)
-    subject, other = _model(results, contrast.first), _model(results, contrast.second)
-    # Each form has a blank for its comparison, and these are the words for it.
-    words = {"higher": "better than", "lower": "worse than", "equivalent": "equivalent to", "": "different from"}
+    # The words for the outcome go between `before` and `after`.
+    words = {"higher": "better than", "lower": "worse than", "equivalent": "equivalent to"}
+    undecided = "better or worse than"
     match contrast.kind:
         case Kind.PEOPLE_MODEL:
-            before, after = f"{other} is", f"an individual person{where}"
-            words |= {"higher": words["lower"], "lower": words["higher"]}
+            before, after = f"{_model(results, contrast.second)} is", f"an individual person{where}"
+            words |= {"higher": "worse than", "lower": "better than"}
         case Kind.MODELS:
-            before, after = f"{subject} is", f"{other}{where}"
+            before, after = f"{_model(results, contrast.first)} is", f"{_model(results, contrast.second)}{where}"
         case Kind.PARTICIPANTS:
-            before, after = f"the accuracy of participants in the group {first} is", f"that of {second}{where}"
+            before, after = f"the group {first} is", f"the group {second}{where}"
         case Kind.CONDITIONS:
-            whose = "people" if contrast.contestant == HUMANS else _model(results, contrast.contestant)
-            before, after = f"the accuracy of {whose} in {first} is", f"in {second}"
-            words |= {"equivalent": "equivalent to that", "": "different from that"}
+            who = "people do" if contrast.contestant == HUMANS else f"{_model(results, contrast.contestant)} does"
+            before, after = f"in {first}, {who}", f"in {second}"
+            words |= {"equivalent": "as well as"}
         case Kind.INTERACTION:
-            before, after = (
-                f"people’s standing against {_model(results, contrast.contestant)} in {first} is",
-                f"in {second}",
-            )
-            words |= {"equivalent": "equivalent to that", "": "different from that"}
-    if verdict.outcome in words:
-        return f"{before} {words[verdict.outcome]} {after}"
-    return f"there is {TOO_LITTLE} whether {before} {words['']} {after}"
+            before, after = f"going from {first} to {second} costs people", _model(results, contrast.contestant)
+            words = {"higher": "more than", "lower": "less than", "equivalent": "as much as"}
+            undecided = "more or less than"
+    if verdict.outcome in UNDECIDED:
+        return f"there is {TOO_LITTLE} whether {before} {undecided} {after}"
+    return f"{before} {words[verdict.outcome]} {after}"
 
 
-def headline(results: Results, verdict: Verdict) -> str:
+def _headline(results: Results, verdict: Verdict) -> str:
     for _, entry in verdict.contrast.terms:
         if did := habit(results, entry.contestant, entry.condition):
             return sentence(
@@ -162,7 +187,7 @@ def main_finding(results: Results) -> Finding:
     if results.contest.answers.empty:
         return Finding("There are no answers to score.")
     if results.primary:
-        return Finding(headline(results, results.primary), _grounds(results, results.primary))
+        return Finding(_headline(results, results.primary), _grounds(results, results.primary))
     condition = next(name for name, answers in results.contest.people.items() if len(answers))
     row = overall(results).loc[HUMANS, condition]
     scored = _scored(results, Entry(HUMANS, condition), row.accuracy, row.pairs)
@@ -172,12 +197,21 @@ def main_finding(results: Results) -> Finding:
 
 
 def other_findings(results: Results, most: int = 3) -> list[Finding]:
-    """The first of each other kind of contrast, then people against further models. The rest are in the tables."""
+    """Those that are decided come first, and among them each kind of contrast takes its turn."""
     others = [verdict for verdict in leading(results) if not verdict.primary and verdict.pairs]
-    firsts = {verdict.contrast.kind: verdict for verdict in reversed(others) if verdict.contrast.kind != Kind.MODELS}
-    chosen = [verdict for verdict in others if verdict in firsts.values()]
-    chosen += [verdict for verdict in others if verdict not in chosen and verdict.contrast.kind == Kind.PEOPLE_MODEL]
+
+    def rank(verdict: Verdict) -> tuple[bool, int]:
+        undecided = verdict.outcome in UNDECIDED
+        alike = [
+            each
+            for each in others
+            if each.contrast.kind == verdict.contrast.kind and (each.outcome in UNDECIDED) == undecided
+        ]
+        return undecided, alike.index(verdict)
+
+    # A model's habit is among the cautions, and its contrasts would only repeat that.
+    judged = [each for each in others if not has_habit(results, each.contrast)]
     return [
-        Finding(headline(results, verdict), f"{label(verdict.contrast)}: {difference(verdict)}.")
-        for verdict in chosen[:most]
+        Finding(sentence(claim(results, verdict)), f"The difference is {difference(verdict)}.")
+        for verdict in sorted(judged, key=rank)[:most]
     ]

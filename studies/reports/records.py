@@ -99,8 +99,9 @@ def _entering(study: Study, photos: pd.DataFrame, pairs: pd.DataFrame) -> dict[C
     if models[:1] != usable[:1]:
         return {}
     # A late model with gaps would take pairs away from the comparison that was fixed at launch.
-    needed = np.all([covered[model] for model in usable if not model.exploratory], axis=0)
-    return {model: given[model] for model in usable if (covered[model] | ~needed).all()}
+    fixed = [model for model in usable if not model.exploratory and (model.primary or not model.answers_pairs)]
+    needed = np.all([covered[model] for model in fixed], axis=0)
+    return {model: given[model] for model in usable if model.answers_pairs or (covered[model] | ~needed).all()}
 
 
 def _primary(study: Study, models: list[str], groups: list[str]) -> tuple[str, list[str]]:

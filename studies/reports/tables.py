@@ -12,7 +12,7 @@ from studies.reports.numbers import contestant_name, hundredths, number, points,
 from studies.reports.typeset import Columns, Typeset, bin_labels, conditions, counts, intervals, p_values
 from studies.reports.wording import REFUSAL_RULES
 
-MOST_ROWS_BY_GROUP = 12
+MOST_ROWS_BY_GROUP = 8
 MEASURES = {
     "agreement": ("Two people chose the same photo, %", "pairs"),
     "krippendorff_alpha": ("Krippendorff’s alpha", "pairs"),

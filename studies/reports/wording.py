@@ -13,7 +13,7 @@ from studies.analysis.results import Results
 from studies.analysis.scale import MIN_PAIRS_PER_PHOTO, MIN_RELIABILITY, PRIOR_SD
 from studies.phrases import counted, listed
 from studies.reports.context import Context, trait_name
-from studies.reports.findings import OUTCOMES, claim, difference, habit
+from studies.reports.findings import claim, difference, habit, outcome, overall
 from studies.reports.numbers import hundredths, number, points, sentence, the_model
 
 MUCH_LEFT_OUT = 0.05
@@ -43,7 +43,7 @@ def _left_out(results: Results, *, much: bool) -> list[str]:
 
 def _exclusions_matter(results: Results, context: Context) -> list[str]:
     verdicts = results.exclusions.primary
-    changed = [name for name, each in verdicts.items() if OUTCOMES[each.outcome] != OUTCOMES[verdicts[APPLIED].outcome]]
+    changed = [name for name, each in verdicts.items() if outcome(each) != outcome(verdicts[APPLIED])]
     if not changed:
         return []
     name = changed[-1]
@@ -64,12 +64,26 @@ def _habits(results: Results) -> list[str]:
     return list(found.values())
 
 
+def _partial_models(results: Results) -> list[str]:
+    found = [
+        f"Nothing says which condition {the_model(model)} saw, so its one result is set beside people in each. Where "
+        "their pictures differed from its own, that is no fair contest: give its file a `condition` column."
+        for model in results.evidence.unconditioned_models
+    ]
+    pairs = overall(results)["pairs"]
+    for model in results.evidence.answering_models:
+        if (own := pairs[model].sum()) < (every := pairs[HUMANS][pairs[model].index].sum()):
+            scored = f"{the_model(model)} is scored on {own:,} of the {every:,} pairs"
+            found.append(sentence(f"{scored}, and is compared with others on those alone"))
+    return found
+
+
 def cautions(results: Results, context: Context) -> list[str]:
     """What a reader who stops at the first screen must know."""
     evidence, contest = results.evidence, results.contest
     found = [*_exclusions_matter(results, context), *context.cautions, *_habits(results)]
     found += [text for model, text in context.model_cautions.items() if model in _in_primary(results)]
-    found += _left_out(results, much=True)
+    found += [*_partial_models(results), *_left_out(results, much=True)]
     if not evidence.has_people:
         found.append(
             "The table has no person column, so each photo was taken as its own person. If anyone appears "

@@ -7,7 +7,8 @@ from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import launch
 from studies.lifecycle.prepare import prepare
-from studies.models import Sitting, Study
+from studies.lifecycle.primary import primary_contrast
+from studies.models import Contestant, ModelAnswer, Sitting, Study
 from studies.participation.seats import open_count
 from studies.rehearsal.participants import TaskClient
 from studies.reports.study import write_report
@@ -136,3 +137,55 @@ def test_a_rehearsal_is_labelled_even_before_any_answer_or_prediction(tmp_path):
     assert pairlab(write_report(study, tmp_path)).startswith("SIMULATED ANSWERS, DRAWN FACES")
     assert {tuple(pd.read_csv(path).columns[-2:]) for path in tmp_path.rglob("*.csv")} == {("drawn_faces", "simulated")}
     assert "is not in this report" in (tmp_path / "report.html").read_text()
+
+
+def test_conditions_groups_and_a_model_that_answers_pairs_come_back_from_the_exports(http, tmp_path, no_figures):
+    study = begin(
+        tmp_path, answers_per_pair=2, conditions=[{"name": "long"}, {"name": "brief", "exposure_ms": 2000}],
+        about_you="Age | Young | Old", participants_by="age", primary_contrast="conditions", refusals="wrong",
+    )  # fmt: skip
+    while open_count(study):
+        complete(visit(http, study))
+    for sitting in study.sittings.select_related("seat"):
+        Sitting.objects.filter(pk=sitting.pk).update(about_you={"Age": ["Young", "Old"][sitting.seat.number % 2]})
+    vlm = study.contestants.create(name="vlm", recipe="vlm:x", state=Contestant.State.DONE, exploratory=True)
+    ModelAnswer.objects.bulk_create(
+        ModelAnswer(contestant=vlm, pair=pair, condition=condition, a_on_left=a_on_left, choice=choice)
+        for pair in study.pairs.filter(kind="scored")
+        for condition, choice in enumerate(["right", "refused"])
+        for a_on_left in (True, False)
+    )
+    out = tmp_path / "out"
+    pairlab(write_report(study, out))
+    assert_same_tables(out / "tables", out / "again" / "tables")
+    table = pd.read_csv(out / "accuracy_by_bin.csv").drop_duplicates(["contestant", "condition"])
+    assert table[["contestant", "condition", "answers", "accuracy"]].to_numpy().tolist() == [
+        ["humans", "long", 48, 1], ["humans", "brief", 48, 1], ["oracle", "long", 24, 1], ["oracle", "brief", 24, 1],
+        ["vlm", "long", 48, 0.5], ["vlm", "brief", 48, 0],
+    ]  # fmt: skip
+    contrasts = pd.read_csv(out / "contrasts.csv").dropna(subset="verdict")
+    assert contrasts.query("primary")[["kind", "first", "second"]].to_numpy().tolist() == [
+        ["conditions", "long", "brief"]
+    ]
+    assert contrasts.query("kind == 'participants'")[["first", "pairs"]].to_numpy().tolist() == [["old", 24]] * 2
+    assert {"condition", "exposed_ms", "excluded_by"} <= set(pd.read_csv(out / "trials.csv"))
+
+    for state in (Contestant.State.SCORING, Contestant.State.FAILED):
+        assert study.contestants.get(primary=True).move(state)
+    Study.objects.filter(pk=study.pk).update(primary_contrast="interaction")
+    write_report(study, tmp_path / "failed")
+    assert "no other takes its place" in (tmp_path / "failed" / "report.html").read_text()
+    assert pd.read_csv(tmp_path / "failed" / "accuracy_by_bin.csv")["answers"].max() == 48
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"primary_contrast": "interaction"}, "needs a model and two conditions"),
+        ({"about_you": "Comments", "participants_by": "Comments"}, "not one of the questions"),
+        ({"about_you": "Age | a | b", "participants_by": "Age", "answers_per_pair": 1}, "2 or more answers"),
+    ],
+)
+def test_an_analysis_that_could_never_be_given_is_refused_beforehand(fields, cause):
+    with pytest.raises(Refusal, match=cause):
+        primary_contrast(draft_study(make_dataset(8, pictures=None), **fields))

@@ -1,7 +1,7 @@
 """What the three functions share: reading the label table, and checking options."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypedDict
 
 import pandas as pd
@@ -52,15 +52,19 @@ def check_ranges(**options: tuple[float, float, float]) -> None:
             raise Refusal(f"--{name.replace('_', '-')} should be from {least:,} to {most:,}.")
 
 
+def reading_remarks(notes: Sequence[str], left_out: Sequence[Sequence[object]]) -> list[str]:
+    """How a table was read, and which rows (number, reason) were left out."""
+    remarks = [*notes, *(f"Left out row {row}: {reason}." for row, reason in left_out[:ROWS_LISTED])]
+    if len(left_out) > ROWS_LISTED:
+        remarks.append(f"Left out {len(left_out) - ROWS_LISTED:,} more rows.")
+    return remarks
+
+
 def read_labels(labels: Tabular, trait: str, group: str | None, options: TableOptions, say: Say) -> Table:
     """Says how the table was read, and what was left out."""
     table = read_table(labels, trait=trait, **{name: str(value) for name, value in options.items() if value})
-    for note in table.notes:
-        say(note)
-    for row in table.left_out.head(ROWS_LISTED).itertuples():
-        say(f"Left out row {row.row}: {row.reason}.")
-    if len(table.left_out) > ROWS_LISTED:
-        say(f"Left out {len(table.left_out) - ROWS_LISTED:,} more rows.")
+    for remark in reading_remarks(table.notes, table.left_out[["row", "reason"]].to_numpy().tolist()):
+        say(remark)
     if 0 < (unlabelled := (table.group_labels(group) == "").sum()) < len(table.rows):
         say(f"{unlabelled:,} rows have no group label, so they are in no category.")
     return table
