@@ -121,10 +121,6 @@ def wait_for_all(study: Study) -> None:
         time.sleep(1)
 
 
-def wait(dataset: Dataset, crop: str) -> None:
-    wait_for_all(Study(dataset=dataset, crop=crop))
-
-
 def require(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
     cropping = _status_of(dataset, pictures)
     if cropping.stopped:

@@ -206,8 +206,9 @@ def test_cancelling_leaves_the_crops_that_any_study_shows(study, enter):
 
 def test_waiting_for_crops_ends_when_no_worker_makes_them(study, monkeypatch):
     monkeypatch.setattr(crops, "STALLED_AFTER_SECONDS", 0)
+    study.crop = "face"
     with pytest.raises(Refusal, match="Cropping has stalled"):
-        crops.wait(study.dataset, "face")
+        crops.wait_for_all(study)
 
 
 def test_a_scoring_is_noted_once(study):
