@@ -149,7 +149,7 @@ def _ask(client: httpx.Client, server: Server, prompt: str, trial: Trial, read: 
     except httpx.RequestError as error:
         raise TryLater(f"It could not be reached ({type(error).__name__}).") from None
     if response.is_success:
-        return _reply_in(response)
+        return _reply_in(response, server)
     # Servers quote keys and pictures back in their errors.
     words = response.text.replace(server.key, "[hidden]") if server.key else response.text
     words = " ".join(word for word in words.split() if ";base64," not in word)[:300]
@@ -162,7 +162,7 @@ def _ask(client: httpx.Client, server: Server, prompt: str, trial: Trial, read: 
     raise InferenceError(f"The endpoint turned the request down. {cause}")
 
 
-def _reply_in(response: httpx.Response) -> Reply:
+def _reply_in(response: httpx.Response, server: Server) -> Reply:
     try:
         completion = Completion.model_validate_json(response.content)
     except ValidationError:
@@ -172,7 +172,8 @@ def _reply_in(response: httpx.Response) -> Reply:
     text = content if isinstance(content, str) else "".join(part.text for part in content)
     declined = message.refusal or ending == "content_filter"
     choice = "refused" if declined else read_reply(text, cut_short=ending == "length")
-    return Reply(choice, message.refusal or text, model=completion.model or "")
+    revision = "" if completion.model == server.model else completion.model or ""
+    return Reply(choice, message.refusal or text, revision=revision)
 
 
 def _picture(jpeg: bytes) -> dict[str, Any]:

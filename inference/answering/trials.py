@@ -37,7 +37,7 @@ class Reply:
     choice: Choice
     text: str
     margin: float | None = None  # The log-odds of "A" over "B" as the first word, where they can be seen.
-    model: str = ""  # Its commit, or what a server says that it ran.
+    revision: str = ""  # The model's commit, or what a server says that it ran.
 
 
 def messages(prompt: str, left: dict[str, Any], right: dict[str, Any]) -> list[dict[str, Any]]:

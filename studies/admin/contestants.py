@@ -13,7 +13,7 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 
 from studies.admin.access import download, page, posted, study_view
-from studies.admin.contestant_forms import AnsweringForm, PredictingForm, saved_uploads  # noqa: F401
+from studies.admin.contestant_forms import AnsweringForm, PredictingForm
 from studies.errors import Refusal
 from studies.jobs import queue
 from studies.models import Contestant, Endpoint, Job, ModelAnswer, Role, Study

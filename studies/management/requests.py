@@ -23,7 +23,7 @@ def confirm_requests(study: Study, options: dict[str, Any]) -> None:
     waiting = study.contestants.filter(state=Contestant.State.WAITING)
     if not (proposals := list(filter(None, map(answering.proposal, waiting)))):
         return
-    print(*proposals, sep="\n")
+    print(*proposals, sep="\n", flush=True)
     total, consented = sum(each.requests for each in proposals), all(each.consented for each in proposals)
     statement, typed = options["endpoint_consent"].strip(), options["confirm_requests"]
     if not (consented or statement) and sys.stdin.isatty():

@@ -9,7 +9,6 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from studies.models.datasets import Dataset, Photo
-from studies.models.endpoints import Endpoint, SharingConsent  # noqa: F401
 from studies.models.leased import Leased
 from studies.models.moves import Moving
 from studies.models.pairs import Pair

@@ -162,7 +162,7 @@ def _reuse_answers(contestant: Contestant) -> None:
         for answer in other.answers.all():
             trial = shown.get(Slot(answer.pair_id, answer.condition, answer.a_on_left))
             if trial in unanswered:
-                replies.append((trial, Reply(answer.choice, answer.reply, model=answer.revision)))  # type: ignore[arg-type]
+                replies.append((trial, Reply(answer.choice, answer.reply, revision=answer.revision)))  # type: ignore[arg-type]
         _store(contestant, unanswered, replies)
 
 
@@ -228,7 +228,7 @@ def _store(
             choice=reply.choice,
             reply=reply.text[:REPLY_CHARACTERS].replace("\0", ""),
             margin=reply.margin,
-            revision=reply.model[:200].replace("\0", ""),
+            revision=reply.revision[:200].replace("\0", ""),
             **slot._asdict(),
         )
         for trial, reply in by_trial.items()
@@ -252,7 +252,7 @@ def _conclude(contestant: Contestant) -> None:
         **crops.seen(contestant.pictures),
         "saw_paired_people": None,
         "prompt": as_text(contestant.prompt),
-        "revision": ", ".join(revisions) or "not given",
+        "revision": ", ".join(revisions),
     }
     history.note_scored(contestant)
     contestant.move(

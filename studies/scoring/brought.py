@@ -17,6 +17,7 @@ from studies.spreadsheets import write_csv
 
 Role = ModelFile.Role
 TABLES = [Role.PREDICTIONS, Role.ANSWERS]
+UNNAMED = "model"  # What the readers call the model of a table that names none.
 
 
 def read(role: str, path: Path, dataset: Dataset) -> pd.DataFrame:
@@ -34,7 +35,7 @@ def by_condition(rows: pd.DataFrame, model: str, study: Study, file: str) -> lis
     offered = models_in(rows)
     chosen = [name for name in offered if not model or spelling_key(name) == spelling_key(model)]
     if len(chosen) != 1:
-        raise Refusal(f"{file}: say which model to take. It has {_quoted(offered)}.")
+        raise Refusal(f'{file} has the models {_quoted(offered)}. Say which to take, as in model = "{offered[0]}".')
     rows = rows[rows["model"] == chosen[0]]
     stated, conditions = rows["condition"].unique().tolist(), [each.name for each in study.all_conditions]
     # A photo's prediction may hold for every picture of it, but an answer was given to two pictures in particular.

@@ -41,7 +41,9 @@ def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Conte
     path = files.locate(entry.result_file, folder)
     if entry.sort in TABLE_RECIPES:
         contestant.recipe = TABLE_RECIPES[entry.sort]
-        brought.by_condition(brought.read(entry.sort, path, study.dataset), entry.model, study, path.name)
+        rows = brought.by_condition(brought.read(entry.sort, path, study.dataset), entry.model, study, path.name)[0]
+        if entry.answers and brought.models_in(rows) != [brought.UNNAMED]:
+            (contestant.csv_model,) = brought.models_in(rows)
     elif entry.fitted:
         _adopt_fitted(contestant, path, weights)
     elif contestant.is_asked:
@@ -52,7 +54,7 @@ def add_contestant(study: Study, options: dict[str, Any], folder: Path) -> Conte
         check_recipe(contestant, weights)
     if len(study.all_conditions) > 1:
         contestant.crop = entry.crop  # The crop that it was made for would hide the conditions from it.
-    usual_name = entry.model or Path(entry.result_file).stem or contestant.recipe
+    usual_name = contestant.csv_model or Path(entry.result_file).stem or contestant.recipe
     give_name(contestant, entry.name or usual_name, study.contestants.all())
     if entry.primary and study.launched:
         raise Refusal("A model added after launch is exploratory, and cannot be the primary one.")
@@ -73,7 +75,7 @@ def add_table(study: Study, role: str, options: dict[str, Any], folder: Path) ->
     """Enter every model in a table of predictions or answers, unless `options` names one."""
     files.describe(role, options[role], folder)
     offered = brought.models_in(brought.read(role, files.locate(options[role], folder), study.dataset))
-    if options.get("model") or offered == ["model"]:
+    if options.get("model") or offered == [brought.UNNAMED]:
         return [add_contestant(study, options, folder)]
     added = []
     for model in offered:

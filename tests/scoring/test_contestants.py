@@ -94,7 +94,7 @@ def test_brought_predictions_compete_as_they_are(study, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("item,prediction,model\n000.jpg,1,a\n000.jpg,2,b\n", r"say which model.*“a”, “b”"),
+        ("item,prediction,model\n000.jpg,1,a\n000.jpg,2,b\n", r"“a”, “b”. Say which"),
         ("item,prediction\n000.jpg,1\n000.jpg,2\n", "row 3: .* already has another prediction for “000.jpg”"),
         ("item,prediction\n000.jpg,heavy\n", "row 2: the prediction “heavy”"),
         ("item,prediction\nx,1\n", "for any item of the dataset"),
