@@ -64,13 +64,14 @@ def require_free(out: Path, names: Iterable[str]) -> None:
         )
 
 
-def delete_written(out: Path, batch: str, keep: Iterable[str] = ()) -> int:
-    """Delete a batch's files that are still as Pairlab wrote them, and return how many."""
+def delete_written(out: Path, batch: str | None = None, keep: Iterable[str] = ()) -> int:
+    """Delete the files, of one batch or of all, that are still as Pairlab wrote them, and return how many."""
     record = _ours(out)
-    going = {name for name, written in record.items() if written["batch"] == batch} - set(keep)
+    going = {name for name, written in record.items() if batch in (None, written["batch"])} - set(keep)
     for name in going:
         (out / name).unlink()
-    _save(out, {name: written for name, written in record.items() if name not in going})
+    if going:
+        _save(out, {name: written for name, written in record.items() if name not in going})
     return len(going)
 
 

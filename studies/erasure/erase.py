@@ -139,7 +139,6 @@ def _delete_exports(erasure: Erasure) -> None:
     for study in Study.objects.filter(pk__in=erasure.exports):
         delete_folder(study.exports_folder)
         erasure.notes += [_delete_report(Path(folder)) for folder in study.report_dirs]
-        Study.objects.filter(pk=study.pk).update(report_dirs=[])
     erasure.exports, erasure.notes = [], list(dict.fromkeys(erasure.notes))
     erasure.save(update_fields=["exports", "notes"])
 
@@ -149,6 +148,7 @@ def _delete_report(out: Path) -> str:
         if not out.is_dir():
             return f"The folder {out} is not here any more, or is on another machine. Delete its report yourself."
         deleted = outputs.delete_written(out, REPORT_FILES)
+        deleted += outputs.delete_written(out / "again")  # Where the command that `run` prints writes.
     except OSError as error:
         return f"The report in {out} could not be deleted ({error.strerror}). Delete it yourself."
     if kept := [name for name in REPORT_NAMES if (out / name).exists()]:

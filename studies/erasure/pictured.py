@@ -49,13 +49,16 @@ def _photos_of(dataset: Dataset, person: str | None) -> QuerySet[Photo]:
 def foresee(dataset: Dataset, person: str | None) -> list[str]:
     photos = _photos_of(dataset, person)
     datasets = dataset.team.datasets.filter(pk__in=photos.values("dataset")).order_by("pk")
-    lines = [f"“{each}” loses {counted(photos.filter(dataset=each).count(), 'photo')}." for each in datasets]
+    lines = [
+        f"The dataset “{each}” loses {counted(photos.filter(dataset=each).count(), 'photo')}." for each in datasets
+    ]
     for study in Study.objects.filter(dataset__in=datasets).order_by("pk"):
         pairs = pairs_showing(study, photos)
-        if study.launched and pairs.exists():
-            scored = pairs.filter(kind=Pair.Kind.SCORED).count()
-            lines.append(f"“{study}” loses {counted(scored, 'scored pair')} with their answers, and gains no others.")
-        elif pairs.exists():
+        if study.launched and (scored := pairs.filter(kind=Pair.Kind.SCORED).count()):
+            lines.append(
+                f"The study “{study}” loses {counted(scored, 'scored pair')} with their answers, and gains no others."
+            )
+        elif not study.launched and pairs.exists():
             lines.append(back_to_draft(study))
     return [*lines, "Fitted models that learned from the photos are deleted."]
 
@@ -133,8 +136,8 @@ def _erase_rows(erasure: Erasure, dataset: Dataset, photos: QuerySet[Photo]) -> 
     for study, (pairs, answers) in launched.items():
         summary = (
             f"Erased {'everyone pictured' if erasure.everyone else 'one pictured person'}, with "
-            f"{counted(pairs, 'scored pair')} and {counted(answers, 'answer')}, so these results differ from "
-            "any earlier report's. Predictions for other people stand as they were recorded."
+            f"{counted(pairs, 'scored pair')} and {counted(answers, 'answer')}. "
+            "Predictions for other people stand as they were recorded."
         )
         record(
             study, Amendment.Kind.ERASURE, summary, "The retention date." if erasure.everyone else "An erasure request."

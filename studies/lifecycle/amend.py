@@ -48,7 +48,8 @@ def amending(study: Study, reason: str, confirmed: str | None = None) -> Iterato
                 _fund(study, added, consequences)
                 if closed:
                     consequences.lines.append("The study opens again, paused: resume it to recruit.")
-            others = amendments.filter(pk__gt=last, study__simulated=False).exclude(study=study)
+            others = amendments.filter(pk__gt=last, study__simulated=False)
+            others = others.exclude(study=study).exclude(study__pilot_of=study)
             drafts = study.dataset.studies.filter(pk__in=ready, state=Study.State.DRAFT)
             elsewhere = [f"In “{each.study}”: {each.summary}" for each in others] + list(map(back_to_draft, drafts))
             consequences.lines += elsewhere
@@ -110,6 +111,9 @@ def correct_texts(
         if not changed:
             raise Refusal("That is the wording that the study already has.")
         summary = f"Corrected the {listed([name.replace('_', ' ') for name in changed])}."
+        if "question" in changed:
+            summary += f" The question had been: “{before['question']}”"
+            summary += " Answers to either are scored as choosing the higher value."
         if study.consent_texts.count() > versions:
             summary += f" The consent page became version {texts.consent_of(study, recruiting.current(study)).version}."
         earlier = "\n\n".join(f"The {name.replace('_', ' ')} was: {before[name] or '(empty)'}" for name in changed)

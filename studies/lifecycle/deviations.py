@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db.models import Max
+
 from studies.errors import Refusal
 from studies.models import Action, Amendment, Study
 from studies.phrases import without
@@ -23,6 +25,12 @@ def record(
     reason = checked_reason(reason)
     Action.log("erasure" if kind == Amendment.Kind.ERASURE else "amendment", study, summary, user)
     return study.amendments.create(kind=kind, summary=summary, reason=reason, sittings=finished, **private)
+
+
+def sittings_under_another_question(study: Study) -> int:
+    """How many had finished when the question was last reworded."""
+    rewordings = study.amendments.filter(kind=Amendment.Kind.TEXT, summary__regex=r"^Corrected the [^.]*question")
+    return rewordings.aggregate(most=Max("sittings", default=0))["most"]
 
 
 def listed_deviations(study: Study) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from studies.errors import Refusal
+from studies.languages.catalogues import locale_of
 from studies.lifecycle.primary import analysis_plan
 from studies.models import Action, Amendment, Pair, Registration, Study
 from studies.participation.quality import exclusion_rules
@@ -27,51 +28,81 @@ def pairs_hash(study: Study) -> str:
 
 
 def plan_of(study: Study) -> dict[str, str]:
-    """What a study commits to, worked out the same way before and after."""
+    """What a study commits to. A stored plan is compared with it word for word, so its sentences must not drift."""
     primary = study.contestants.filter(primary=True).first()
-    scored = study.pairs.filter(kind=Pair.Kind.SCORED)
-    categories = sorted(set(scored.values_list("category", flat=True)))
-    exposure = f"for at most {study.exposure_ms:,} ms" if study.exposure_ms else "with no time limit"
     rules = "; ".join(exclusion_rules(study))
+    pairs = study.pairs.filter(kind=Pair.Kind.SCORED).count()
+    in_each = " in each condition" if study.conditions else ""
     return {
         "Question": texts_of(study).question,
-        "Language": study.language,
-        "Design": f"{counted(study.per_cell, 'pair')} for each category ({', '.join(categories)}) "
-        f"and each bin of the gap in {study.dataset.trait_label} ({study.bins}), drawn with seed {study.seed}. "
-        f"Split: {study.get_split_display()}. Picture, for people and models: {study.get_crop_display()}.",
-        "Pairs": f"{counted(scored.count(), 'pair')}, with SHA-256 {pairs_hash(study)}.",
-        "Choice of pairs": _choice_of_pairs(study),
+        "Design": _design(study),
+        "Pairs": f"{counted(pairs, 'pair')}, with SHA-256 {pairs_hash(study)}.",
         "Conditions": _conditions(study),
-        "Task": f"After {counted(study.practice_trials, 'practice trial')}, a participant takes at most "
-        f"{counted(study.blocks_per_person, 'block')} of up to {counted(study.block_size, 'pair')} and "
-        f"{counted(study.catch_trials, 'catch trial')}, shown {exposure}.",
-        "Screens": f"{study.get_devices_display()}, showing each photo at {study.least_photo_px:,} pixels or more.",
-        "Checks": f"Catch trials: {study.get_catch_kind_display().lower()}.",
+        "Task": _task(study),
+        "Presentation": _presentation(study),
         "Exclusion rules": f"A sitting is excluded, and replaced, for any of: {rules}." if rules else "None.",
         "Primary model": f"“{primary}”: {history.identity(primary)}. Any model added after launch is exploratory."
         if primary
         else "None.",
         **analysis_plan(study),
         "Equivalence margin": f"{study.margin:g} percentage points.",
-        "Bias audit": f"By {study.audit_group}, on up to {study.audit_pairs:,} matched pairs for each group, put to "
-        f"{'people and models' if study.audit_people else 'models only'}."
-        if study.audit_group
-        else "None.",
-        "Stopping rule": f"Collection stops when each pair has {counted(study.answers_per_pair, 'answer')}, from "
-        "different people in sittings that were not excluded. It does not depend on the results.",
+        "Bias audit": _audit(study),
+        "Stopping rule": f"Collection stops when each pair has {counted(study.answers_per_pair, 'answer')}{in_each}, "
+        "from different people in sittings that were not excluded. It does not depend on the results.",
     }
 
 
-def _choice_of_pairs(study: Study) -> str:
-    source = "The researcher's own list, in place of a number for each cell." if study.file else "Drawn by Pairlab."
-    return f"{source} Equal within each pair: {study.match}." if study.match else source
+def _design(study: Study) -> str:
+    categories = sorted(set(study.pairs.filter(kind=Pair.Kind.SCORED).values_list("category", flat=True)))
+    cells = (
+        f"each category ({', '.join(categories)}) and each bin of the gap in {study.dataset.trait_label} ({study.bins})"
+    )
+    if study.file:
+        sentences = [f"The researcher's own list of pairs, reported for {cells}."]
+    else:
+        sentences = [f"{counted(study.per_cell, 'pair')} for {cells}, drawn with seed {study.seed}."]
+    if study.match:
+        sentences.append(f"Equal within each pair: {study.match}.")
+    sentences.append(f"Split: {study.get_split_display()}.")
+    if not study.conditions:
+        sentences.append(f"Picture, for people and models: {study.get_crop_display()}.")
+    return " ".join(sentences)
 
 
 def _conditions(study: Study) -> str:
     if not study.conditions:
         return "One."
     described = "; ".join(f"“{each.name}”: {each.in_words()}" for each in study.all_conditions)
-    return f"Each participant is randomised to one, and each pair gets its answers in every one. {described}."
+    return f"Each participant is randomised to one, and models see every one's pictures. {described}."
+
+
+def _task(study: Study) -> str:
+    exposure = f"for at most {study.exposure_ms:,} ms" if study.exposure_ms else "with no time limit"
+    if study.conditions:
+        exposure = "as their condition says"
+    return (
+        f"After {counted(study.practice_trials, 'practice trial')}, a participant takes at most "
+        f"{counted(study.blocks_per_person, 'block')} of up to {counted(study.block_size, 'pair')} and "
+        f"{counted(study.catch_trials, 'catch trial')}, shown {exposure}."
+    )
+
+
+def _presentation(study: Study) -> str:
+    sentences = [f"In {locale_of(study.language).english_name}.", f"{study.get_devices_display()}."]
+    if study.least_photo_px:
+        sentences.append(f"Each photo is shown at {study.least_photo_px:,} pixels or more.")
+    if study.mask:
+        sentences.append("A mask follows any limited exposure.")
+    if study.catch_trials:
+        sentences.append(f"Catch trials show {study.get_catch_kind_display().lower()}.")
+    return " ".join(sentences)
+
+
+def _audit(study: Study) -> str:
+    if not study.audit_group:
+        return "None."
+    to_whom = "people and models" if study.audit_people else "models only"
+    return f"By {study.audit_group}, on up to {study.audit_pairs:,} matched pairs for each group, put to {to_whom}."
 
 
 def register(study: Study, user: Any = None) -> Registration:
@@ -90,8 +121,10 @@ def register(study: Study, user: Any = None) -> Registration:
         f"Models scored on this dataset's test photos so far: {history.scored_before_launch(study)}."
     )
     parts = [f"# Preregistration: {study.name}", f"Made on {now:%Y-%m-%d at %H:%M:%S} UTC, before launch."]
-    parts += ["The faces are drawn, and their values are made up."] * study.dataset.drawn
-    parts += [f"It replaces the preregistration with SHA-256 {last.sha256}."] if last else []
+    if study.dataset.drawn:
+        parts.append("The faces are drawn, and their values are made up.")
+    if last:
+        parts.append(f"It replaces the preregistration with SHA-256 {last.sha256}.")
     parts += [f"## {label}\n\n{text}" for label, text in (plan | {"Known already": known}).items()]
     text = "\n\n".join([*parts, HASH_RECIPE]) + "\n"
     made = study.registrations.create(at=now, plan=plan, text=text, sha256=hashlib.sha256(text.encode()).hexdigest())
@@ -123,7 +156,8 @@ def adherence(study: Study) -> list[str]:
     if not (registration := study.registrations.last()):
         return [f"No preregistration was made in Pairlab. {scored}"]
     found = departures(study, registration)
-    verdict = "departed from" if found else "kept to" if study.state == Study.State.CLOSED else "has so far kept to"
+    kept = "kept to" if study.state == Study.State.CLOSED else "has so far kept to"
+    verdict = "departed from" if found else kept
     earlier = [f"{each.at:%Y-%m-%d}" for each in study.registrations.exclude(pk=registration.pk)]
     return [
         f"The study {verdict} its preregistration of {registration.at:%Y-%m-%d} (SHA-256 {registration.sha256})"

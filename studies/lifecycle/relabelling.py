@@ -65,11 +65,20 @@ def correct_label(
             if moved:
                 sentences.append(f"{counted(moved, 'pair')} moved to another cell.")
             sentences.append(make_good(each, retired, replace=replace and each == study))
+            if flipped := _flipped(each, old, new):
+                sentences.append(f"The right answer changed in {counted(flipped, 'answered pair')}.")
             if refitted := [] if column else scoring.refit(each, new):
                 sentences.append(f"Fitted again, having learned from it: {listed([f'“{one}”' for one in refitted])}.")
             detail = f"{new.item}: from {was} to {now}"
             record(each, Amendment.Kind.LABEL, " ".join(sentences), reason, user, photo=new, detail=detail)
             recount(each)
+
+
+def _flipped(study: Study, old: Photo, new: Photo) -> int:
+    """The answered pairs in which the other photo is now the higher."""
+    answered = pairs_showing(study, [new.pk]).filter(kind=Kind.SCORED, trials__answers__isnull=False).distinct()
+    others = [pair.photo_b if pair.photo_a == new else pair.photo_a for pair in answered]
+    return sum((old.value > other.value) != (new.value > other.value) for other in others)
 
 
 def _label(photo: Photo, column: str) -> str | float:

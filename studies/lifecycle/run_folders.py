@@ -32,13 +32,24 @@ def study_in(out: Path, *, simulated: bool) -> Study | None:
     return marked
 
 
+def follow(out: Path) -> Study | None:
+    """The folder's study, or else its rehearsal. Both learn where the folder is now, so that an erasure finds it."""
+    found = [study for simulated in (False, True) if (study := study_in(out, simulated=simulated))]
+    for study in found:
+        if study.out_dir != str(out.resolve()):
+            settle_in(study, out)
+    return found[0] if found else None
+
+
 def settle_in(study: Study, out: Path) -> None:
     """Make this the study's folder."""
     with outputs.writing(out) as staging:
         (staging / _mark_name(study)).write_text(_mark(study))
     here = str(out.resolve())
     if study.out_dir != here and study.out_dir in study.report_dirs:
-        study.report_dirs.append(here)  # Its report came along.
+        # Its report came along, by a move or as a copy.
+        left = [] if Path(study.out_dir).is_dir() else [study.out_dir]
+        study.report_dirs = sorted({*study.report_dirs, here} - set(left))
     study.out_dir = here
     study.save(update_fields=["out_dir", "report_dirs"])
 

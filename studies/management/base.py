@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from studies.errors import Refusal
+from studies.phrases import reading_remarks
 
-ROWS_LISTED = 10
 DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
 
 
@@ -29,9 +29,5 @@ class PairlabCommand(BaseCommand):
             raise CommandError(error) from error
 
     def explain_reading(self, notes: Sequence[str], left_out: Sequence[Sequence[object]]) -> None:
-        """Say how a table was read, and which rows (number, reason) were left out."""
-        lines = [*notes, *(f"Left out row {row}: {reason}." for row, reason in left_out[:ROWS_LISTED])]
-        if len(left_out) > ROWS_LISTED:
-            lines.append(f"Left out {len(left_out) - ROWS_LISTED:,} more rows.")
-        for line in lines:
+        for line in reading_remarks(notes, left_out):
             self.stdout.write(line)

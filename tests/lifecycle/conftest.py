@@ -15,6 +15,7 @@ from studies.rehearsal.participants import TaskClient
 from tests.admin.conftest import owner, quiet_heartbeat, team  # noqa: F401
 from tests.factories import complete
 from tests.recruiting.conftest import market, mturk, prolific, public_site, world  # noqa: F401
+from tests.recruiting.worlds import LinkWorld
 from tests.scoring.conftest import enter  # noqa: F401
 
 
@@ -52,6 +53,11 @@ def confirm_page(client, address, sent):
     """Send a form, then press the button that confirms its consequences."""
     token = client.post(address, sent).context["consequences"].token
     return client.post(address, sent | {"token": token}, follow=True)
+
+
+def an_id(route, number):
+    """In the form that the route takes."""
+    return LinkWorld.ID_FORMS.get(route, "A{:05}").format(number)
 
 
 def cells(study):

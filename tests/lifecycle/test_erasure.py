@@ -20,7 +20,7 @@ from studies.scoring import contestants
 from studies.tasks import run_sweep
 from tests.admin.conftest import url
 from tests.factories import complete, draft_study, launched_study, make_dataset
-from tests.lifecycle.conftest import busiest_photo, fill, traces
+from tests.lifecycle.conftest import an_id, busiest_photo, fill, traces
 from tests.participation.checks import assert_exactly_filled
 from tests.scoring.conftest import score
 from tests.services import S3
@@ -37,16 +37,16 @@ def erased(subject, who, on=None):
 
 def test_a_participant_is_paid_once_and_then_forgotten_on_any_route(world):
     study = world.launch(seats=3)
-    task = world.work(world.arrive("AERASEME42"))
+    task = world.work(world.arrive(an_id(world.route, 7654321)))
     world.work()
     world.sync()
-    who = task.hand_off["code"] if world.route == "link" else "AERASEME42"
+    who = task.hand_off["code"] if world.route == "link" else task.worker
     assert traces([who])
     paid = world.times_paid(task)
     assert erased(study, who).done_at and paid == 1
     world.work()
     world.sync()
-    assert not traces([who, *([task.link.split("/")[-2]] if world.route == "link" else [])])
+    assert not traces([who, *([task.visit["code"].replace("-", "").lower()] if world.route == "link" else [])])
     assert study.sittings.filter(state="won").count() == 2 and not Answer.objects.filter(sitting=task.sitting["id"])
     assert (world.payment(task).state, world.payment(task).amount) == ("confirmed", world.reward)
     assert Payment.objects.count() == 3
@@ -100,7 +100,7 @@ def test_a_model_goes_only_if_it_was_fitted_on_them_wherever_it_was_brought(ente
 
 
 def test_a_sitting_under_way_finishes_and_an_interrupted_erasure_resumes(visit, monkeypatch, tmp_path):
-    study = launched_study(route={"id_parameter": "id", "reward": "1"})
+    study = launched_study(route={"id_parameter": "id", "reward": "1"}, catch_kind="faces", catch_trials=4)
     task = visit(study, "slow").consent()
     shown = Trial.objects.filter(seat__sittings=task.sitting["id"]).order_by("position")
     complete(task, stop_after=4)

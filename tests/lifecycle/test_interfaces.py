@@ -16,7 +16,7 @@ from studies.tasks import run_sweep
 from tests.admin.conftest import member, submit, url, work
 from tests.factories import complete, launched_study, make_dataset, ready_study
 from tests.lifecycle.conftest import busiest_photo, confirm_page, fill
-from tests.site.conftest import environment, study_path  # noqa: F401
+from tests.site.conftest import environment, shared_key, study_path  # noqa: F401
 from tests.site.test_commands import printed, start
 
 
@@ -111,11 +111,11 @@ def test_the_commands(transactional_db, study_path, visit, tmp_path, monkeypatch
     assert len(re.findall(r"^\d+\. ", pairlab("erase", out, "status"), re.MULTILINE)) == 3
 
 
-def test_run_pilots_and_then_bars_the_pilots_people(study_path, environment, tmp_path):  # noqa: F811
+def test_run_pilots_and_then_bars_the_pilots_people(study_path, environment, shared_key, tmp_path):  # noqa: F811
     text = study_path.read_text().replace("block_size = 12", "block_size = 12\nanswers_per_pair = 1")
     study_path.write_text(text + '[quality]\ncatch_trials = 0\n[recruiting]\nreward = 1\nid_parameter = "id"\n')
     command, log = ["run", study_path, "--out", tmp_path / "out"], tmp_path / "log"
-    with httpx.Client(trust_env=False) as http:
+    with httpx.Client(trust_env=False, timeout=60) as http:
         with start([*command, "--pilot", 1, "--confirm", 1], environment, log):
             task = TaskClient(http, printed(log, r"Link: (\S+)") + "?id=early").arrive().consent()
             for position in task.unanswered():

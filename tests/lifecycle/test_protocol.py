@@ -13,7 +13,7 @@ from studies.reports.ethics import ethics_pack
 from studies.reports.records import read_study
 from studies.scoring import contestants
 from tests.factories import draft_study, launched_study, make_dataset, ready_study
-from tests.lifecycle.conftest import fill
+from tests.lifecycle.conftest import an_id, fill
 from tests.scoring.conftest import score
 
 
@@ -30,13 +30,13 @@ def test_the_pack_follows_the_route_and_shows_the_consent_that_is_recorded(world
 
 
 def test_a_pilot_is_paid_and_barred_wherever_the_route_can_tell_people_apart(world):
-    main = world.ready(seats=1)
+    main, piloted = world.ready(seats=1), an_id(world.route, 7654321)
     world.study = trial = pilot.make_pilot(main, 1)
     prepare(trial)
     launch.launch(trial, launch.quote(trial).token)
     with pytest.raises(Refusal, match=r"Close .* first"):
         launch.quote(main)
-    assert world.times_paid(world.work(world.arrive("APILOT1"))) == 1
+    assert world.times_paid(world.work(world.arrive(piloted))) == 1
     world.sync()
     assert not trial.contestants.exists() and not main.sittings.exists()
     world.study = main
@@ -44,11 +44,11 @@ def test_a_pilot_is_paid_and_barred_wherever_the_route_can_tell_people_apart(wor
     told = pilot.barring(recruiting.current(trial), world.recruitment)
     assert ("cannot" in told) == (world.route in ("link", "sona"))
     if world.route in ("mturk", "prolific"):
-        assert not world.accept("APILOT1")
+        assert not world.accept(piloted)
     elif "cannot" not in told:
         with pytest.raises(Refusal, match="related study"):
-            world.arrive("APILOT1")
-    assert world.work(world.arrive("AOTHER1"))
+            world.arrive(piloted)
+    assert world.work(world.arrive())
 
 
 def test_a_pilots_proposal_is_adopted(visit):

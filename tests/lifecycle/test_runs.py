@@ -83,6 +83,16 @@ def test_an_erasure_deletes_the_report_but_not_a_file_that_was_put_back(transact
     assert [path.name for path in out.glob("[!.]*")] == ["labels.csv"] and "yourself: labels.csv" in erasure.notes[-1]
 
 
+def test_an_erasure_follows_a_renamed_folder_and_reaches_the_report_made_again(transactional_db, launched, tmp_path):
+    with run_folders.writing_report(launched, tmp_path / "out") as staging:
+        (staging / "labels.csv").write_text("Pairlab's")
+    with outputs.writing(tmp_path / "out/again", "from files") as staging:
+        (staging / "replication.zip").write_text("Pairlab's")
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    call_command("erase", moved, "pictured", launched.dataset.photos.first().person, "--yes")
+    assert [path.name for path in moved.rglob("[!.]*")] == ["again"]
+
+
 def test_a_renamed_or_lost_folder_resumes_its_study_and_another_is_refused(resume, launched, tmp_path):
     (tmp_path / "out").rename(tmp_path / "renamed")
     assert resume("renamed") == launched

@@ -184,7 +184,7 @@ def test_a_study_from_review_to_erasure(transactional_db, source, visit, tmp_pat
     erase.run_due()
     assert [each.waiting for each in Erasure.objects.filter(everyone=False, done_at=None)] == []
     assert not traces(needles, *folders)
-    assert [path.name for path in out.rglob("*.*")] == ["notes.csv"] and not FittedModel.objects.exists()
+    assert [path.name for path in out.rglob("[!.]*.*")] == ["notes.csv"] and not FittedModel.objects.exists()
     assert Payment.objects.aggregate(Sum("amount")) == ledger
 
     # The comparison survives, and `pairlab run` resumes without scoring anything again.

@@ -80,11 +80,11 @@ class Command(StudyCommand):
             change(self.study, reason=self.options["reason"], confirmed=confirmed, **given)
 
         ask_first(make, self.stdout.write, yes=self.options["yes"], total=self.options.get("confirm"))
-        self._tell()
+        self._tell("Done.")
 
-    def _tell(self) -> None:
+    def _tell(self, outcome: str = "") -> None:
         self.study.refresh_from_db()
-        self.stdout.write(str(self.study.amendments.last() or "Saved."))
+        self.stdout.write(outcome or str(self.study.amendments.last() or "Saved."))
         if self.study.state == Study.State.PAUSED:
             step = "launch" if launch.awaits_launch(self.study) else "resume"
             self.stdout.write(f"The study is paused. To recruit, run `pairlab recruit {self.study.pk} {step}`.")
