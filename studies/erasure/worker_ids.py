@@ -52,7 +52,7 @@ def forget(study: Study, ids: Collection[str] | None) -> None:
     ):
         raise Refusal(f"The id is kept until the pay for “{study}” is settled: see its ledger.")
     sittings.update(place_id="", arrival={}, address_hash="", pay_code="")
-    payments.exclude(state__in=SETTLED).move(State.CANCELLED)
+    Payment.objects.filter(pk__in=payments).exclude(state__in=SETTLED).move(State.CANCELLED)
     payments.update(reason="", note="")
     invited = Invitation.objects.filter(recruitment__study=study)
     (invited if ids is None else invited.filter(pk__in=[one.pk for one in invited if one.worker_id in ids])).delete()

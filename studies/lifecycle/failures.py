@@ -50,7 +50,7 @@ def _latest_outcomes(study: Study, since: datetime) -> list[list[str]]:
 def _explained(failed: list[list[str]], out_of: int) -> str:
     counts = Counter(cause for causes in failed for cause in causes)
     causes = "; ".join(f"{CAUSES.get(cause, cause)} ({count})" for cause, count in counts.most_common(3))
-    advice = "Preview the task, and look at the quality settings."
+    advice = "Preview the task, and consider where its participants are coming from."
     if NO_JUDGMENTS in counts:
         advice = "The photos may not be loading: preview the task, and run `pairlab doctor`."
     return (

@@ -203,7 +203,7 @@ class Payment(Moving):
         State.UNKNOWN: [State.OWED, State.SENT],  # From sent, only by a restore.
         State.SENT: [State.UNKNOWN, State.OWED, State.CONFIRMED],  # From the last two, only on a payment list.
         State.STRANDED: [State.OWED, State.UNKNOWN, State.SENT, State.CANCELLED],
-        State.HELD: [State.OWED, State.CANCELLED],
+        State.HELD: [State.OWED, State.SENT, State.CANCELLED],  # From sent, only off a payment list.
         State.REJECTING: [State.OWED, State.HELD],
         State.CONFIRMED: [*_OPEN, State.REJECTED, State.CANCELLED],
         State.REJECTED: [*_OPEN, State.CANCELLED],

@@ -67,7 +67,7 @@ def approve(payment: Payment) -> None:
     on_a_place = payment.kind == Kind.REWARD and payment.recruitment.endpoint
     if payment.state == State.HELD and not on_a_place:
         reserve(payment.recruitment, cost(payment))
-    _move(payment, "approve", State.OWED, note="")
+    _move(payment, "approve", State.OWED, note="", list_number=None)
 
 
 def reject(payment: Payment, reason: str, category: str = "OTHER") -> None:

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from studies.errors import Refusal
 from studies.models import Action, Invitation, Payment, Recruitment, Study
+from studies.models.moves import MovingRows
 from studies.phrases import counted
 from studies.recruiting.budget import lock
 from studies.recruiting.links import Invitations, OpenLink, invitations_of, labels_of
@@ -123,8 +124,8 @@ def route_of_list(study: Study, number: int) -> Recruitment:
     raise Refusal(f"There is no payment list {number}.")
 
 
-def listed(recruitment: Recruitment, number: int) -> QuerySet[Payment]:
-    payments = recruitment.payments.filter(list_number=number)
+def listed(recruitment: Recruitment, number: int) -> MovingRows[Payment]:
+    payments = Payment.objects.filter(recruitment=recruitment, list_number=number)
     if not payments.exists():
         raise Refusal(f"There is no payment list {number}.")
     return payments

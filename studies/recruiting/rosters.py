@@ -45,8 +45,7 @@ def read_roster(recruitment: Recruitment, path: Path, column: str = "") -> Roste
 
 
 def note_listed(payment: Payment, status: Place.Status) -> None:
-    was_missing = payment.state == State.HELD and payment.note == MISSING
-    if was_missing:
+    if payment.state == State.HELD and payment.note == MISSING:
         payment.move(State.OWED, note="")
     to = State(payment.state)
     # The status is that of their one place there, which pays for the reward alone.
@@ -65,3 +64,6 @@ def note_missing(payment: Payment) -> None:
     """It is held, not dropped, since the export may only be too old."""
     if payment.state == State.OWED:
         payment.move(State.HELD, note=MISSING)
+    elif payment.state == State.SENT:
+        note = f"{MISSING} It was on list {payment.list_number}, so check whether you have paid it."
+        payment.move(State.HELD, note=note)

@@ -98,15 +98,16 @@ def test_an_export_is_checked_and_held_pay_decided_together_in_the_admin(http):
     world, owner = LinkWorld("connect", http), member(Role.OWNER)
     study = world.launch(seats=4)
     real, *invented = (world.work() for _ in range(3))
-    world.sync()
+    pay.make_lists(study)
     assert "3 sittings count on the word of the link" in owner.get(f"/admin/studies/{study.pk}/").text
     url, content = at("reconcile", study, world.recruitment.pk), f"Who;Status\n{real.worker};Pending\n".encode()
     assert "has no column" in send(owner, url, export=SimpleUploadedFile("e.csv", content))
     assert "lists 1 of 3" in send(owner, url, export=SimpleUploadedFile("e.csv", content), column="WHO")
+    assert [row[0] for row in lists.list_table(world.recruitment, 1).rows] == [real.worker]
     url = at("decide", study, world.payment(invented[0]).pk, "reject")
     assert "has changed since" in send(owner, url, reason="Not in the export", all=3)
     send(owner, url, reason="Not in the export", all=2)
-    assert world.states() == {"owed": 1, "rejected": 2}
+    assert world.states() == {"sent": 1, "rejected": 2}
 
 
 def test_pay_for_an_impossible_sitting_waits_while_careless_work_is_paid(world):

@@ -1,5 +1,6 @@
 """What keeps a study from spending on nothing, or from losing track of what it spends."""
 
+import re
 from decimal import Decimal
 
 import pytest
@@ -134,7 +135,7 @@ def test_a_closed_study_has_nobody_answering_now(http):
     world.arrive().consent()
     assert "answering now" in overview(study)
     launch.close(study)
-    assert "answering now" not in (page := overview(study)) and "<dt>Left unfinished</dt><dd>1</dd>" in page
+    assert "answering now" not in (page := overview(study)) and re.search("Left unfinished</td><td[^>]*>1<", page)
 
 
 def test_the_quote_and_the_overview_know_conditions(http):
