@@ -3,7 +3,8 @@
     python benchmarks/operations.py [--sittings 10000]
 
 The study is made up: a hand-made Prolific study whose every seat is won, with 37 answers a sitting. The photo files
-are 30 kB of random bytes each, one for every two sittings. Times include starting Python.
+are 30 kB of random bytes each, one for every two sittings. Times are seconds of processor time, which other work on
+the machine hardly changes, and include starting Python.
 """
 
 # ruff: noqa: E402
@@ -14,7 +15,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import django
@@ -86,10 +86,11 @@ def win_every_seat(study: Study) -> list[str]:
 
 
 def seconds(*words: object, **environment: str) -> float:
-    started = time.perf_counter()
+    before = os.times()
     command = [Path(sys.executable).with_name("pairlab"), *map(str, words)]
     subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
-    return round(time.perf_counter() - started, 1)
+    after = os.times()
+    return round(after.children_user + after.children_system - before.children_user - before.children_system, 1)
 
 
 def measure(sittings: int) -> dict[str, float]:

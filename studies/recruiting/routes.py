@@ -35,7 +35,7 @@ def launched_routes(study: Study) -> list[Recruitment]:
     return list(study.recruitments.exclude(confirmed_at=None).order_by("-pk"))
 
 
-def route_for(study: Study, query: Mapping[str, str], *, personal: bool = False) -> Recruitment:
+def route_for(study: Study, query: Mapping[str, str]) -> Recruitment:
     """The latest route that makes links like the visitor's, so that a change of route does not make them new."""
     launched = [route_of(recruitment) for recruitment in launched_routes(study)]
     made_it = [route for route in launched if route.made_link(query)]
