@@ -32,7 +32,8 @@ def every_screen(study: Study, recruitment: Recruitment) -> list[tuple[str, str]
         shown.append((title, screens.render(study, "ethics/screen.html", context | filled)))
 
     def add_trial(title: str, **filled: Any) -> None:
-        add(title, "trial", consented=True, **{"count": first_pair, "buttons": ["skip"]} | filled)
+        filled = {"count": first_pair, "buttons": ["skip"]} | filled
+        add(title, "trial", consented=True, **filled)
 
     if context["open_link"]:
         began = words["began"] % {"time": formats.day(timezone.now().date(), study.language)}
