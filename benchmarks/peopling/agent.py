@@ -12,7 +12,7 @@ from studies.participation import motion
 from studies.participation.tokens import read_ticket
 from tests.conftest import chromium
 
-AT_ONCE = 12
+AT_ONCE = 17
 SECONDS_BETWEEN_STILLS = 0.3  # Far quicker than any agent that asks a model about each one.
 ORDINARY_BROWSER = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0 Safari/537.36"
 

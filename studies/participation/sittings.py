@@ -24,7 +24,7 @@ FULL = _("Every place is taken at the moment. One may come free, so please try a
 
 def history(study: Study, worker_id: str) -> list[Sitting]:
     """A person's sittings in the study, oldest first."""
-    # Most people are new, and this finds that out in a fiftieth of the time that a queryset takes to build.
+    # Most people are new, and this finds that out far sooner than a queryset could be built.
     known = """SELECT participant_id FROM studies_participant person JOIN studies_sitting ON participant_id = person.id
                WHERE person.study_id = %s AND worker_id = %s LIMIT 1"""
     for (participant_id,) in run_sql(known, [study.pk, worker_id]):

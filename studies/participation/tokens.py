@@ -4,6 +4,7 @@ A restored database gives out its ids again, so each token also names something 
 """
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache, lru_cache
@@ -52,37 +53,35 @@ Token = TypeVar("Token", Entry, Ticket)
 
 
 def sign(content: Entry | Ticket) -> str:
-    return _signer(type(content)).sign_object(list(vars(content).values()))
+    return _signer(type(content).__name__).sign_object(list(vars(content).values()))
 
 
 def read_entry(token: object, *, however_old: bool = False) -> Entry:
-    entry = _unsign(Entry, str(token))
+    entry = Entry(*_unsign("Entry", str(token)))
     return entry if however_old else _fresh(entry)
 
 
 def read_ticket(token: object) -> Ticket:
-    return _fresh(_unsign(Ticket, str(token)))
+    return _fresh(Ticket(*_unsign("Ticket", str(token))))
 
 
 def study_key(token: object) -> str:
     """The study of a token of either kind and any age, or "" if it is not one."""
-    for kind in (Entry, Ticket):
-        try:
-            return _signer(kind).unsign_object(str(token))[0]
-        except (BadSignature, UnicodeError):
-            continue
+    for kind in ("Entry", "Ticket"):
+        with suppress(TaskRefusal):
+            return _unsign(kind, str(token))[0]
     return ""
 
 
 @cache
-def _signer(kind: type) -> Signer:
-    return Signer(salt=f"pairlab.task.{kind.__name__}")
+def _signer(kind: str) -> Signer:
+    return Signer(salt=f"pairlab.task.{kind}")
 
 
 @lru_cache(TOKENS_REMEMBERED)  # A sitting sends the same ticket with every answer.
-def _unsign(kind: type, token: str) -> Any:
+def _unsign(kind: str, token: str) -> list[Any]:
     try:
-        return kind(*_signer(kind).unsign_object(token))
+        return _signer(kind).unsign_object(token)
     except (BadSignature, UnicodeError):
         raise TaskRefusal(_("This request is not valid. Open the study's link again."), 403, "invalid") from None
 

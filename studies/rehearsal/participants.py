@@ -138,7 +138,7 @@ def shown_in(seat_id: int) -> list[tuple[tuple[int, float], ...]]:
     """Each trial's left and right photo, as id and value. A real participant has to judge by eye."""
     trials = Trial.objects.filter(seat_id=seat_id).order_by("position")
     photos = "pair__photo_a", "pair__photo_a__value", "pair__photo_b", "pair__photo_b__value"
-    shown = []
+    shown: list[tuple[tuple[int, float], ...]] = []
     for a_on_left, catch_answer, kind, a, of_a, b, of_b in trials.values_list(
         "a_on_left", "catch_answer", "pair__kind", *photos
     ):
