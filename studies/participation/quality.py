@@ -42,9 +42,14 @@ def review(study: Study, sitting: Sitting, answers: Sequence[Given], *, doubted:
     attempts = SIDES if study.earlier_rules else (*SIDES, "skip")
     failed = sum(answer.choice in attempts and answer.catch_answer not in ("", answer.choice) for answer in answers)
 
+    disbelieved = doubted > min(MAX_DOUBTED, len(answers) / 2)
+    # Shapes are drawn, so the page gets those even when every photo is lost.
+    has_shapes = study.catch_kind == Study.CatchKind.SHAPES and any(answer.catch_answer for answer in answers)
+    never_looked = has_shapes and not any(answer.served_ms for answer in answers)
+
     raised = {
-        IMPOSSIBLE: doubted > min(MAX_DOUBTED, len(answers) / 2),
-        "few-judgments": not study.earlier_rules and _too_few(study, answers, failed, makeup),
+        IMPOSSIBLE: not study.earlier_rules and (disbelieved or never_looked),
+        "few-judgments": not (study.earlier_rules or disbelieved) and _too_few(study, answers, failed, makeup),
         FAILED_MOTION: study.motion_check and sitting.motion != Sitting.Motion.PASSED,
         "automated": bool(sitting.signs),
         "failed-catch": failed > 0,
@@ -53,8 +58,6 @@ def review(study: Study, sitting: Sitting, answers: Sequence[Given], *, doubted:
         "skipped": choices["skip"] > study.max_skip_share * len(answers),
         "away": sum(answer.away_ms for answer in answers) > study.max_away_seconds * 1000,
     }
-    if raised[IMPOSSIBLE]:
-        raised["few-judgments"] = False  # That would only repeat it, and point to the photos as the cause.
     tolerated = {
         "failed-catch": failed <= study.max_failed_catches,
         "away": not study.exclude_away,
@@ -88,7 +91,7 @@ def rules(study: Study) -> dict[str, str]:
         ("few-judgments", checked,
          f"under {100 * study.min_judged_share:g}% of its pairs judged, or too many of its catch trials unseen"),
         (IMPOSSIBLE, checked,
-         f"more than {MAX_DOUBTED} answers to photos that were never sent, or sooner than the server's clock allows"),
+         f"no picture fetched, or over {MAX_DOUBTED} answers to unsent photos or too soon by the server's clock"),
         (FAILED_MOTION, study.motion_check, f"the motion check not passed in {motion.TRIES} tries"),
         ("automated", checked and study.exclude_automated,
          "a browser that declares itself automated, or presses made by a script"),

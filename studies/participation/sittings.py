@@ -16,7 +16,7 @@ from studies.participation.tokens import Entry, Ticket
 
 State = Sitting.State
 FLOOD_WINDOW = timedelta(hours=1)
-READING_TIME = timedelta(minutes=2)
+READING_TIME, PAUSE_IN_WORK = timedelta(minutes=2), timedelta(minutes=1)
 DEVICES = ("phone", "tablet", "desktop")
 MAX_REPLY_LENGTH = 500
 FULL = _("Every place is taken at the moment. One may come free, so please try again later.")
@@ -102,18 +102,20 @@ def start(
 def crowding(recruitment: Recruitment, network: str = "") -> QuerySet[Sitting]:
     """The sittings that give up their paid place to a newcomer from this network, stalest first.
 
-    They are of a network that holds several. One that has begun answering keeps its place as long as its lease.
+    They are of a network that holds several, and nobody is at work on them.
     """
     if recruitment.route == Recruitment.Via.INVITATIONS:
         return Sitting.objects.none()
     now = timezone.now()
     started = recruitment.sittings.filter(state=State.STARTED).exclude(address_hash="")
     crowded = started.values("address_hash").annotate(held=Count("pk")).filter(held__gt=1).values("address_hash")
-    left = Q(active_at__lt=now - timedelta(minutes=recruitment.study.lease_minutes))
-    not_begun = ~Exists(Answer.objects.filter(sitting=OuterRef("pk")))
-    # A class that is still reading the instructions must not take places from one another.
-    no_classmate = ~Q(address_hash=network) | Q(active_at__lt=now - READING_TIME)
-    return started.filter(left | (not_begun & no_classmate), address_hash__in=crowded).order_by("active_at")
+    judged = Answer.objects.filter(sitting=OuterRef("pk"), served_ms__isnull=False)
+    at_work = Exists(judged.filter(received_ms__gt=(now - PAUSE_IN_WORK).timestamp() * 1000))
+    # A class must not take places from one another while they read, or look away for a moment.
+    classmate_reading = Q(active_at__gt=now - READING_TIME)
+    classmate_begun = Exists(judged) & Q(active_at__gt=now - timedelta(minutes=recruitment.study.lease_minutes))
+    spared = at_work | (Q(address_hash=network) & (classmate_reading | classmate_begun))
+    return started.filter(~spared, address_hash__in=crowded).order_by("active_at")
 
 
 def lapse(sitting: Sitting) -> None:

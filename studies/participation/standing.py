@@ -12,7 +12,6 @@ from studies.participation.quality import UNCONFIRMED
 from studies.participation.timing import Given
 
 State = Sitting.State
-BEARING_ON_PAY = (IMPOSSIBLE, UNCONFIRMED)
 
 _GIVEN = """
     SELECT answer.id, seat.makeup_round, choice, response_ms, away_ms, catch_answer, input, served_ms, received_ms
@@ -97,10 +96,13 @@ def erase(sitting: Sitting) -> None:
 
 
 def _empty(sitting: Sitting, state: Sitting.State) -> None:
-    """The sitting itself stays, as the record of consent and pay."""
+    """The sitting itself stays, as the record of consent and pay.
+
+    So does why it was excluded, or withdrawing would hide a run of failures from whatever guards the budget.
+    """
     _lock(sitting)
-    flags = [flag for flag in sitting.flags if flag in BEARING_ON_PAY]
-    nothing = {"about_you": {}, "device": "", "signs": [], "motion": "", "excluded_by": []}
+    flags = [flag for flag in sitting.flags if flag in (*sitting.excluded_by, UNCONFIRMED)]
+    nothing = {"about_you": {}, "device": "", "signs": [], "motion": ""}
     if sitting.move(state, flags=flags, **nothing):
         sitting.answers.all().delete()
         seats.vacate(sitting)

@@ -1,5 +1,6 @@
 """Which pictures a trial shows on each side."""
 
+import logging
 from dataclasses import dataclass
 
 from django.core.files.storage import default_storage
@@ -12,6 +13,7 @@ from studies.participation import shapes, timing
 from studies.participation.errors import TaskRefusal
 from studies.participation.tokens import Ticket
 
+logger = logging.getLogger(__name__)
 PAIRS_AT_ONCE = 8
 
 _PHOTOS = """
@@ -62,7 +64,8 @@ def serve(ticket: Ticket, positions: object, *, practice: bool) -> list[Served]:
         elif a and position > last_shown:
             try:
                 first, second = (_read(picture_name(dataset_id, digest, ticket.picture)) for digest in (a, b))
-            except FileNotFoundError:
+            except Exception as error:  # Each kind of store fails in its own way, and the other pairs can still go.
+                logger.warning("A photo of dataset %s could not be read: %s", dataset_id, type(error).__name__)
                 continue
             first_on_left = a_on_left
         else:

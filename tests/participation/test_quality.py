@@ -1,9 +1,12 @@
 import io
 import random
+import shutil
 from base64 import b64decode
+from datetime import timedelta
 
 import numpy as np
 import pytest
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -12,15 +15,17 @@ from studies.models import Answer, Sitting, Study
 from studies.participation import motion, quality, standing, timing
 from studies.participation.progress import by_flag, motion_failures, progress
 from studies.participation.timing import Given
-from studies.rehearsal.participants import CIRCLE, STAR
+from studies.rehearsal.participants import CIRCLE, STAR, Observer
 from tests.factories import complete, launched_study
+from tests.participation.checks import PAID
 
 ONE_SEAT = {"block_size": 24, "answers_per_pair": 1}
 EARLIER = {"earlier_rules": True, "motion_check": False, "exclude_automated": False, "catch_trials": 4}
 
 
 def answers(scored=("left", "right") * 15, catches=("left",) * 7, ms=1200, away=0):
-    return [Given(choice, ms, away) for choice in scored] + [Given(choice, ms, 0, "left") for choice in catches]
+    asked = [Given(choice, ms, away) for choice in scored]
+    return asked + [Given(choice, ms, catch_answer="left", served_ms=1) for choice in catches]
 
 
 def review(given, study=None, makeup=False):
@@ -106,6 +111,26 @@ def test_a_script_with_the_answer_key_wins_nothing(visit):
     assert row(blind).impossible
 
 
+def test_going_on_without_every_pair_and_then_withdrawing_hides_nothing(visit):
+    study = launched_study(route=PAID)
+    for _ in range(5):
+        task = visit(study).consent()
+        study.sittings.update(consented_at=timezone.now() - timedelta(minutes=1))
+        task.post("answers", answers=[{"position": n, "choice": "unseen", "ms": 0} for n in task.unanswered()])
+        task.finish()
+        task.post("withdraw")
+        assert row(task).impossible and row(task).excluded_by == ["impossible", "few-judgments"]
+    assert Study.objects.get().state == "paused"
+
+
+def test_someone_whose_photos_are_lost_wins_nothing_and_is_not_doubted(visit, settings):
+    task = visit(launched_study()).consent()
+    shutil.rmtree(settings.MEDIA_ROOT)
+    Observer(1, np.random.default_rng(1)).take(task)
+    task.finish()
+    assert row(task).excluded_by == ["few-judgments"] and row(task).finished_at
+
+
 def test_one_doubted_answer_is_no_judgment_and_spoils_nothing_else(visit):
     task = visit(launched_study(catch_trials=0)).consent()
     task.post("answers", answers=[{"position": 0, "choice": "left", "ms": 900}])
@@ -163,7 +188,7 @@ def test_the_star_is_on_the_side_that_counts(visit):
     assert len(catches) == 7
     for position, star_on_left in catches.items():
         left, right = served[f"{position}/left"], served[f"{position}/right"]
-        assert (reach(left) > reach(right)) == star_on_left and len(left) == len(right)
+        assert (reach(left) > reach(right)) == star_on_left and len(left) == len(right) and left[-2:] == right[-2:]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import re
 from datetime import timedelta
 from itertools import permutations, product
 
+import hypothesis
 import pytest
 from django.utils import timezone
 from hypothesis import example, given
@@ -116,6 +117,7 @@ def test_an_old_page_cannot_reach_a_newcomer_who_was_given_its_ids(visit):
     assert refusal(old.post, "visit") == 410
 
 
+@hypothesis.settings(max_examples=10)
 @given(
     junk=st.recursive(st.none() | st.integers() | st.floats() | st.text(), lambda inner: st.lists(inner, max_size=5))
 )

@@ -168,6 +168,8 @@ def test_the_answer_key_comes_from_the_secret_and_the_pairs_from_the_seed(db):
 def test_one_network_cannot_hold_every_place(visit_from, route):
     study = launched_study(route=route)
     hoarded = [visit_from(0, study).consent() for _ in range(6)]
+    for task in hoarded:
+        task.post("answers", answers=[{"position": 0, "choice": "unseen", "ms": 0}], renew=True)
     assert study.sittings.values("seat").distinct().count() == 6  # As a class would, each gets a seat of their own.
     for network in range(1, 6):
         complete(visit_from(network, study))
@@ -183,7 +185,11 @@ def test_a_sitting_that_gave_up_its_paid_place_goes_on_only_within_the_budget(vi
     hoarded = [visit_from(0, study).consent() for _ in range(6)]
     with pytest.raises(Refused, match="paid places are taken"):
         visit_from(0, study).consent()
+    for task in hoarded[1:]:
+        task.answer(0, "left")  # People at work keep their places.
     newcomer = visit_from(1, study).consent()
+    with pytest.raises(Refused, match="paid places are taken"):
+        visit_from(2, study)
     with pytest.raises(Refused, match="paid places are taken"):
         hoarded[0].answer(0, "left")
     newcomer.post("withdraw")
