@@ -101,6 +101,8 @@ def decode_wording(file: IO[bytes]) -> str:
     content = file.read(MAX_WORDING_BYTES + 1)
     if len(content) > MAX_WORDING_BYTES:
         raise Refusal(f"The wording file is over the limit of {MAX_WORDING_BYTES:,} bytes.")
+    if not content.strip():
+        raise Refusal("The wording file is empty.")
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read().strip()
     except UnicodeDecodeError:

@@ -37,6 +37,8 @@ def test_a_file_saved_by_notepad_or_poedit_reads_the_same():
     )
     for saved in (clean.replace("\n", "\r\n").encode("utf-8-sig"), clean.replace("\n", "\r").encode(), poedit.encode()):
         assert catalogues.messages_in(catalogues.decode_wording(io.BytesIO(saved))) == {"Start": "Los geht’s"}
+    with pytest.raises(Refusal, match="is empty"):
+        catalogues.decode_wording(io.BytesIO(b"\n"))
     for encoding in ("cp1252", "utf-16"):
         with pytest.raises(Refusal, match="not in UTF-8"):
             catalogues.decode_wording(io.BytesIO(clean.encode(encoding)))
