@@ -28,6 +28,10 @@ Pairlab compares a model with people at judging pairs of faces.
 
 # These start without the site: no settings, database or data folder.
 FILE_COMMANDS = {"pairs", "plan", "report"}
+ON_WINDOWS = (
+    "On Windows itself, only `pairlab pairs`, `plan` and `report` run. For the site, install Pairlab inside WSL: "
+    "https://learn.microsoft.com/windows/wsl/install"
+)
 
 
 def main() -> None:
@@ -38,6 +42,8 @@ def main() -> None:
     elif command in FILE_COMMANDS:
         gc.disable()  # They are over in seconds, a fifth of which would go to collecting nothing.
         import_module(f"studies.management.commands.{command}").Command().run_from_argv(sys.argv)
+    elif sys.platform == "win32":
+        sys.exit(ON_WINDOWS)
     else:
         from django.core.management import execute_from_command_line
         from django.db import OperationalError

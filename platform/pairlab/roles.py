@@ -30,6 +30,8 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
         from granian.constants import Interfaces
         from granian.log import LogLevels
 
+        from pairlab.web_worker import load_site
+
         _allow_many_connections()
         Granian(
             "pairlab.wsgi:application",
@@ -44,7 +46,7 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
             respawn_failed_workers=True,
             workers_kill_timeout=5,
             log_level=LogLevels.error,
-        ).serve()
+        ).serve(target_loader=load_site, wrap_loader=False)
     else:
         from pairlab.celery import app
 
@@ -53,18 +55,17 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
 
 def _allow_many_connections() -> None:
     """Each participant holds a connection open, and the usual limit on open files is 1,024 or less."""
-    if sys.platform != "win32":
-        import resource
+    import resource
 
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _die_with_launcher() -> None:
     """The launcher holds the other end of standard input, which closes however it ends."""
     os.read(0, 1)
-    os.kill(0 if os.name == "posix" else os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+    os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":

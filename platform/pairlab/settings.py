@@ -2,18 +2,21 @@
 
 from datetime import timedelta
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import environ
 
 from pairlab.home import open_home, stored_secret
+from pairlab.reach import Reach
 
 env = environ.Env()
 
 PAIRLAB_HOME = open_home()
 # Where participants reach the site, and where its own workers do.
-PAIRLAB_LOCAL_URL = env.str("PAIRLAB_LOCAL_URL", "http://127.0.0.1:8000")
-PAIRLAB_PUBLIC_URL = env.str("PAIRLAB_PUBLIC_URL", "").rstrip("/")
+_site = Reach.of_last_site(PAIRLAB_HOME)
+PAIRLAB_LOCAL_URL = env.str("PAIRLAB_LOCAL_URL", _site.local_url if _site.port else "http://127.0.0.1:8000")
+PAIRLAB_PUBLIC_URL = _site.participants_url or env.str("PAIRLAB_PUBLIC_URL", "").rstrip("/")
+PAIRLAB_TASK_ONLY = _site.task_only
 PAIRLAB_BENCHMARKS = env.bool("PAIRLAB_BENCHMARKS", False)
 
 SECRET_KEY = env.str("PAIRLAB_SECRET_KEY", "") or stored_secret(PAIRLAB_HOME)
@@ -23,7 +26,7 @@ if PAIRLAB_PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PAIRLAB_PUBLIC_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [PAIRLAB_PUBLIC_URL]
 _https = PAIRLAB_PUBLIC_URL.startswith("https:")
-if _https:
+if _https and not PAIRLAB_TASK_ONLY:  # An admin that stays on this machine is reached without HTTPS.
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(PAIRLAB_PUBLIC_URL).netloc
     SECURE_REDIRECT_EXEMPT = ["^health$", "^static/"]
@@ -46,6 +49,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "pairlab.middleware.task_shortcut",
+    "pairlab.outside.admin_stays_here",
     "pairlab.middleware.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -127,7 +131,7 @@ if _bucket := env.str("PAIRLAB_S3_BUCKET", ""):
         "OPTIONS": {"bucket_name": _bucket, "endpoint_url": _endpoint},
     }
 
-CELERY_BROKER_URL = env.str("PAIRLAB_REDIS_URL", "") or f"sqla+sqlite:///{PAIRLAB_HOME / 'broker.sqlite3'}"
+CELERY_BROKER_URL = env.str("PAIRLAB_REDIS_URL", "") or f"sqla+sqlite:///{quote(str(PAIRLAB_HOME))}/broker.sqlite3"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -1,19 +1,24 @@
 """What `serve`, `run` and `demo` share: a site, progress bars, and the steps of a study."""
 
+import io
 import secrets
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import segno
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management.base import CommandError, CommandParser
+from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from pairlab.launcher import LOOPBACK, Site
+from pairlab.launcher import Site
+from pairlab.reach import LOOPBACK, Reach
 from studies.errors import Refusal
 from studies.lifecycle.run_folders import writing_report
 from studies.management.base import PairlabCommand
@@ -29,9 +34,28 @@ class SiteCommand(PairlabCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default=LOOPBACK, help="the address to listen on (loopback)")
         parser.add_argument("--port", type=int, help="by default, the last one used, or 8000, or any that is free")
+        way_in = parser.add_mutually_exclusive_group()
+        way_in.add_argument("--room", action="store_true", help="let phones on this computer's network take part")
+        way_in.add_argument("--public-url", default="", metavar="URL", help="the HTTPS address of a tunnel to --port")
+        parser.add_argument("--open-admin", action="store_true", help="let the admin be reached that way too")
+
+    @contextmanager
+    def site(self, options: dict[str, Any]) -> Iterator[Site]:
+        reach = Reach.asked(**{name: options[name] for name in ("host", "port", "public_url", "room", "open_admin")})
+        with Site(**vars(reach)) as site:
+            yield site
+
+    def show_link(self, label: str, link: str) -> None:
+        """In a room, with a code for phones to scan."""
+        self.say(f"{label}: {link}")
+        if link.startswith("http://") and link.startswith(f"{settings.PAIRLAB_PUBLIC_URL}/"):
+            segno.make_qr(link).terminal(drawn := io.StringIO(), compact=True)
+            self.say(drawn.getvalue())
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # A closed terminal, unless under nohup.
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
         try:
             return super().execute(*args, **options)
         except KeyboardInterrupt:
@@ -84,10 +108,12 @@ class SiteCommand(PairlabCommand):
         user.save()
         return f"Username: {username}\nPassword: {password}"
 
-    def stay_up(self, site: Site) -> None:
+    def stay_up(self, site: Site, meanwhile: Callable[[], None] = lambda: None) -> None:
         self.say(f"Log: {site.log}\nPress Ctrl-C to stop.")
         try:
             while True:
-                time.sleep(3600)
+                with suppress(DatabaseError):  # The site rides out a full disk, so this must too.
+                    meanwhile()
+                time.sleep(4 * POLL_SECONDS)
         except KeyboardInterrupt:
             self.say("Stopped.")

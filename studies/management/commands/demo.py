@@ -5,7 +5,6 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from pairlab.launcher import Site
 from studies import recruiting
 from studies.datasets.importing import import_dataset
 from studies.lifecycle import launch
@@ -29,7 +28,7 @@ class Command(SiteCommand):
         super().add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with Site(options["host"], options["port"]) as site:
+        with self.site(options) as site:
             dataset = Dataset.objects.filter(name=DATASET, drawn=True, saved=True).first() or self.draw()
             rehearsal, _ = Study.objects.get_or_create(name="The paper's study", dataset=dataset, simulated=True)
             prepare(rehearsal)

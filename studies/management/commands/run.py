@@ -4,7 +4,6 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from pairlab.launcher import Site
 from studies import recruiting
 from studies.config import study_file
 from studies.lifecycle import launch, pilot
@@ -41,7 +40,7 @@ class Command(SiteCommand):
         path, out = options["file"], options["out"]
         file = study_file.load(path)
         require_free(out, REPORT_NAMES)  # Now, rather than when the answers have been paid for.
-        with one_run_at_a_time(path, out, simulated=options["rehearse"]), Site(options["host"], options["port"]):
+        with one_run_at_a_time(path, out, simulated=options["rehearse"]), self.site(options):
             with self.bar("Importing photos") as show:
                 study = study_for(file, path.parent, out, simulated=options["rehearse"], progress=show, say=self.say)
             left_out = study.dataset.left_out.values_list("row", "reason")
@@ -92,7 +91,7 @@ class Command(SiteCommand):
             if isinstance(route, Invitations):
                 self.say(f"Make its invitations with `pairlab recruit {study.pk} invite --count N`.")
             elif isinstance(route, OpenLink):
-                self.say(f"Link: {route.entry_url()}")
+                self.show_link("Link", route.entry_url())
             self.say("Waiting for answers. Ctrl-C stops the site; run the same command to carry on.")
         self.watch(study)
 
