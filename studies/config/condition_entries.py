@@ -47,7 +47,7 @@ def checked_conditions(given: list[dict[str, Any]], usual: Condition) -> list[di
     names: set[str] = set()
     by_look: dict[Condition, str] = {}
     for entry in entries:
-        name, look = entry["name"], replace(usual, **entry | {"name": ""})
+        name, look = entry["name"], replace(replace(usual, **entry), name="")
         if name.casefold() in names:
             raise Refusal(f"Two conditions are called “{name}”. Give each its own name.")
         if look in by_look:

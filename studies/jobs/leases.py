@@ -74,7 +74,8 @@ def kept(work: Leased) -> Iterator[dict[str, int]]:
     finished = threading.Event()
 
     def beat() -> None:
-        stored, renewed_at = {}, timezone.now()
+        stored: dict[str, int] = {}
+        renewed_at = timezone.now()
         while not finished.wait(HEARTBEAT_SECONDS):
             if progress != stored or timezone.now() - renewed_at > work.LEASE / 5:
                 stored, renewed_at = dict(progress), timezone.now()

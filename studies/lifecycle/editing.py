@@ -18,7 +18,7 @@ from studies.scoring import control as scoring
 def may_change(study: Study, field: str) -> bool:
     if field == "name":
         return True
-    return not study.launched and (study.state == Study.State.DRAFT or field not in Study.FIXED_WITH_PAIRS)
+    return not study.launched and (study.state == Study.State.DRAFT or field not in Study.BUILT_IN)
 
 
 def check_settings(study: Study) -> None:

@@ -42,7 +42,7 @@ class Study(Moving, PairSettings, TaskSettings, QualitySettings, AnalysisSetting
         State.CLOSED: [State.COLLECTING, State.PAUSED],
     }
     SECTIONS = {heading: section.names() for heading, section in HEADINGS.items()}
-    FIXED_WITH_PAIRS = ("conditions", *(name for section in HEADINGS.values() for name in section.BUILT_IN))
+    BUILT_IN: Any = ("conditions", *(name for section in HEADINGS.values() for name in section.BUILT_IN))
 
     name = CharField(max_length=200)
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="studies")
