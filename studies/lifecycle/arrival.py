@@ -107,6 +107,8 @@ def finish(entry: Entry, ticket: Ticket, motion_try: tuple[object, object] | Non
         if sitting.recruitment_id == person.recruitment.pk:
             sitting.recruitment = person.recruitment
         if motion_try and visits.owes_motion_check(study, sitting):
+            # First, or a refusal afterwards would say how the try went and then give it back.
+            standing.require_every_answer(sitting)
             motion.record(study, sitting, *motion_try)
             if sitting.finished_at and sitting.motion == Sitting.Motion.PASSED:
                 standing.lift(sitting, FAILED_MOTION, pending=recruiting.awaits_confirmation(sitting))

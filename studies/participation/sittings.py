@@ -129,7 +129,7 @@ def decline(study: Study, entry: Entry) -> None:
     participant_id = lock_participant(study, entry.worker_id)
     theirs = list(Sitting.objects.filter(participant_id=participant_id).select_for_update(no_key=True).order_by("pk"))
     begun = theirs[entry.earlier_sittings :]
-    if any(sitting.state not in Sitting.UNFINISHED or sitting.answers.exists() for sitting in begun):
+    if any(_took_part(sitting) for sitting in begun):
         return  # They took part after all, in another window. Withdrawing is the way out now.
     for sitting in begun:
         lapse(sitting)
@@ -143,6 +143,10 @@ def decline(study: Study, entry: Entry) -> None:
     study.declines.filter(pk=mark.pk, entry_issued__lt=entry.issued_ns).update(entry_issued=entry.issued_ns)
     if new and first_block:
         Study.objects.filter(pk=study.pk).update(declined=F("declined") + 1)
+
+
+def _took_part(sitting: Sitting) -> bool:
+    return sitting.state not in Sitting.UNFINISHED or sitting.shown is not None or sitting.answers.exists()
 
 
 def _take_back_decline(study: Study, entry: Entry) -> None:

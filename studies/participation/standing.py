@@ -16,9 +16,16 @@ State = Sitting.State
 _GIVEN = """
     SELECT answer.id, seat.makeup_round, choice, response_ms, away_ms, catch_answer, input, served_ms, received_ms
     FROM studies_seat seat JOIN studies_trial trial ON trial.seat_id = seat.id AND NOT void
-    LEFT JOIN studies_answer answer ON trial.id = trial_id AND sitting_id = %s
+    JOIN studies_answer answer ON trial.id = trial_id AND sitting_id = %s
     WHERE seat.id = %s ORDER BY received_ms, position
 """
+
+
+def require_every_answer(sitting: Sitting) -> None:
+    unanswered = """SELECT 1 FROM studies_trial trial WHERE seat_id = %s AND NOT void
+                    AND NOT EXISTS (SELECT 1 FROM studies_answer WHERE trial_id = trial.id AND sitting_id = %s)"""
+    if run_sql(unanswered, [sitting.seat_id, sitting.pk]):
+        raise TaskRefusal(_("Some of your answers have not arrived. Reload the page to give them."), 409, "missing")
 
 
 def finish(study: Study, sitting: Sitting, *, pending: bool) -> None:
@@ -28,10 +35,9 @@ def finish(study: Study, sitting: Sitting, *, pending: bool) -> None:
     """
     if sitting.state != State.STARTED:
         return
+    require_every_answer(sitting)
     rows = run_sql(_GIVEN, [sitting.pk, sitting.seat_id])
     answer_ids, makeup = [row[0] for row in rows], any(row[1] for row in rows)
-    if None in answer_ids:
-        raise TaskRefusal(_("Some of your answers have not arrived. Reload the page to give them."), 409, "missing")
     given = [Given(*row[2:]) for row in rows]
     doubts = [""] * len(given)
     if not study.earlier_rules:

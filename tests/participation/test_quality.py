@@ -15,7 +15,7 @@ from studies.models import Answer, Sitting, Study
 from studies.participation import motion, quality, standing, timing
 from studies.participation.progress import by_flag, motion_failures, progress
 from studies.participation.timing import Given
-from studies.rehearsal.participants import CIRCLE, STAR, Observer
+from studies.rehearsal.participants import CIRCLE, STAR, Observer, Refused
 from tests.factories import complete, launched_study
 from tests.participation.checks import PAID
 
@@ -259,6 +259,14 @@ def test_the_motion_check_gives_two_tries_and_pays_either_way(visit):
 
     assert [row(task).excluded_by for task in (second_time, never, unable)] == [[], *[["failed-motion"]] * 2]
     assert not study.sittings.filter(finished_at=None).exists() and motion_failures(study) == (2, 3)
+
+
+def test_the_motion_check_cannot_be_tried_out_before_the_pairs_are_done(visit):
+    task = visit(launched_study()).consent()
+    for directions in (watch(task), [None] * 5):
+        with pytest.raises(Refused, match="have not arrived"):
+            task.post("motion", **{"try": 2, "directions": directions})
+    assert row(task).motion_tries == 0
 
 
 def test_a_sitting_counts_only_while_its_marketplace_owns_it(visit):
