@@ -1,5 +1,6 @@
-"""Time the admin's pages on a small and a large study, or the import of photos beside a plain Pillow script.
+"""Time the admin's pages on a small and a large study, and the import of photos beside a plain Pillow script.
 
+    python benchmarks/admin.py
     python benchmarks/admin.py pages [--photos 100000] [--answers 1000000]
     python benchmarks/admin.py import [--photos 4206] [--side 600] [--no-baseline]
 
@@ -139,17 +140,16 @@ def pages(options: argparse.Namespace) -> dict[str, object]:
     }
 
 
-def make_archive(folder: Path, count: int, side: int) -> tuple[Path, Path]:
+def make_archive(folder: Path, count: int, size: tuple[int, int]) -> tuple[Path, Path]:
     """Each JPEG is a different window on one grainy pattern, and about as large as a photo of its size."""
     rng = np.random.default_rng(0)
-    pattern = Image.fromarray(rng.integers(256, size=(120, 120, 3), dtype=np.uint8)).resize((side + 6000,) * 2)
-    grain = Image.effect_noise((side, side), 30).convert("RGB")
+    pattern = Image.fromarray(rng.integers(256, size=(120, 120, 3), dtype=np.uint8)).resize((6600, 6600))
+    grain = Image.effect_noise(size, 30).convert("RGB")
 
     def picture(at: int) -> bytes:
         left, top = at % 240 * 25, at // 240 % 240 * 25
-        Image.blend(pattern.crop((left, top, left + side, top + side)), grain, 0.15).save(
-            out := io.BytesIO(), "JPEG", quality=90
-        )
+        window = pattern.crop((left, top, left + 600, top + 600)).resize(size, Image.Resampling.BILINEAR)
+        Image.blend(window, grain, 0.15).save(out := io.BytesIO(), "JPEG", quality=90)
         return out.getvalue()
 
     with zipfile.ZipFile(folder / "photos.zip", "w") as archive, ThreadPoolExecutor(2) as pool:
@@ -168,28 +168,45 @@ def plain_script(archive_path: Path, out: Path) -> None:
             ImageOps.exif_transpose(image).convert("RGB").save(out / f"{at}.jpg", quality=92)
 
 
-def importing(options: argparse.Namespace) -> dict[str, object]:
-    count = options.photos or 4206
-    table, archive = make_archive(Path(scratch.name), count, options.side)
+def time_import(count: int, size: tuple[int, int], baseline: bool) -> dict[str, float]:
+    folder = Path(tempfile.mkdtemp(dir=scratch.name))
+    table, archive = make_archive(folder, count, size)
     started = time.perf_counter()
     dataset = import_dataset(table, name="Made up", photos=archive)
     seconds = time.perf_counter() - started
     assert dataset.photos.count() == count
-    found = {"photos": count, "archive_mb": archive.stat().st_size >> 20, "import_seconds": round(seconds, 2)}
-    if options.baseline:
+    found = {"photos": count, "archive_mb": archive.stat().st_size >> 20, "seconds": round(seconds, 2)}
+    if baseline:
         started = time.perf_counter()
-        plain_script(archive, Path(scratch.name, "plain"))
-        found["import_speed"] = round((time.perf_counter() - started) / seconds, 2)
+        plain_script(archive, folder / "plain")
+        plain_seconds = time.perf_counter() - started
+        found |= {"plain_seconds": round(plain_seconds, 2), "speed": round(plain_seconds / seconds, 2)}
     return found
+
+
+def importing(options: argparse.Namespace) -> dict[str, object]:
+    """`import_speed` is the lower of the ratios at the sizes timed."""
+    counts = {(options.side, options.side): 4206} if options.side else {(600, 600): 4206, (4000, 3000): 60}
+    imports = {
+        f"{width}x{height}": time_import(options.photos or count, (width, height), options.baseline)
+        for (width, height), count in counts.items()
+    }
+    speed = {"import_speed": min(timed["speed"] for timed in imports.values())} if options.baseline else {}
+    return {"imports": imports, **speed}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["pages", "import"], nargs="?", default="pages")
+    parser.add_argument("what", choices=["pages", "import"], nargs="?", help="by default, both")
     parser.add_argument("--photos", type=int)
     parser.add_argument("--answers", type=int, default=1_000_000)
-    parser.add_argument("--side", type=int, default=600, help="of each photo, in pixels")
+    parser.add_argument("--side", type=int, help="of square photos, in place of 600 x 600 and 4000 x 3000 pixels")
     parser.add_argument("--no-baseline", dest="baseline", action="store_false")
     chosen = parser.parse_args()
     migrate()
-    print(json.dumps((pages if chosen.what == "pages" else importing)(chosen)))
+    results: dict[str, object] = {}
+    if chosen.what != "pages":
+        results |= importing(chosen)
+    if chosen.what != "import":
+        results |= pages(chosen)
+    print(json.dumps(results))

@@ -1,5 +1,6 @@
 """Upload a dataset, check how it was read, and save it."""
 
+import re
 from random import Random
 from typing import Any
 
@@ -80,7 +81,7 @@ def left_out(request: HttpRequest, dataset: Dataset) -> HttpResponseBase:
 @dataset_view()
 def photo(request: HttpRequest, dataset: Dataset, photo_id: int, crop: str) -> HttpResponseBase:
     name = picture_name(dataset.pk, get_object_or_404(dataset.photos, pk=photo_id).digest, crop)
-    if not default_storage.exists(name):
+    if not re.fullmatch(r"[a-z][\w.-]*", crop) or not default_storage.exists(name):
         raise Http404
     return FileResponse(default_storage.open(name), content_type="image/jpeg")
 

@@ -13,6 +13,7 @@ SIDE = 24
 # In grey levels, at any point of the miniatures. Resizing or saving again stays within it; a smile does not.
 TOLERANCE = 6
 MIN_CONTRAST = 10
+ROWS_SAMPLED = 12 * SIDE
 
 
 class Print(NamedTuple):
@@ -21,9 +22,20 @@ class Print(NamedTuple):
     origin: tuple[object, ...]  # The supplied file's format and size.
 
 
-def print_of(image: Image.Image, jpeg: bytes, origin: tuple[object, ...]) -> Print:
-    miniature = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=3).convert("L")
-    return Print(hashlib.sha256(jpeg).hexdigest(), miniature.tobytes(), origin)
+def print_of(pixels: np.ndarray, jpeg: bytes, origin: tuple[object, ...]) -> Print:
+    return Print(hashlib.sha256(jpeg).hexdigest(), _miniature(pixels), origin)
+
+
+def _miniature(pixels: np.ndarray) -> bytes:
+    """In grey. Adding up whole rows first is several times quicker than having Pillow shrink it all."""
+    pixels = pixels[:: max(1, len(pixels) // ROWS_SAMPLED)]
+    height, width, _ = pixels.shape
+    band = max(1, height // (2 * SIDE))
+    bands = height // band
+    top = (height - bands * band) // 2
+    sums = pixels[top : top + bands * band].reshape(bands, band, width * 3).sum(axis=1, dtype=np.uint16)
+    strip = Image.frombytes("RGB", (width, bands), (sums // band).astype(np.uint8))
+    return strip.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=2).convert("L").tobytes()
 
 
 def find_copies(rows: pd.DataFrame, prints: dict[int, Print], notes: list[str]) -> dict[int, str]:

@@ -3,9 +3,9 @@
 import io
 from contextlib import suppress
 from importlib.util import find_spec
-from tempfile import TemporaryFile
 
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageCms, ImageFile
 
 from studies.errors import Refusal
@@ -37,21 +37,19 @@ if find_spec("pi_heif"):
     FORMATS.append("HEIF")
 
 
-def normalise(data: bytes) -> tuple[Image.Image, tuple[object, ...]]:
-    """The picture, and the format and size that it came in."""
+def normalise(data: bytes) -> tuple[np.ndarray, tuple[object, ...]]:
+    """The picture's RGB pixels, and the format and size that it came in."""
     try:
-        opened = Image.open(io.BytesIO(data), formats=FORMATS)
-        if opened.width * opened.height > MAX_PIXELS:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        origin = (opened.format, *opened.size)
-        image = _in_eight_bits(_decoded(opened, data))
-        turn, profile = _turn(opened), opened.info.get("icc_profile")
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        if image.mode not in ("RGB", "CMYK"):
-            image = image.convert("RGB")
-        image.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
-        image = _in_srgb(image, profile)
+        origin = (image.format, *image.size)
+        if _needs_no_change(image):
+            # This spares Pillow's copies, and smoothing colours that encoding will halve again.
+            # It is fussier about damage, which Pillow then judges.
+            with suppress(ValueError):
+                return simplejpeg.decode_jpeg(data, fastupsample=True), origin
+        return np.asarray(_converted(image, data)), origin
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise Refusal(f"has more than the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except Image.UnidentifiedImageError as error:
@@ -63,16 +61,30 @@ def normalise(data: bytes) -> tuple[Image.Image, tuple[object, ...]]:
         raise
     except Exception as error:  # Decoders raise errors of many kinds, and none names the file.
         raise Refusal(f"is damaged ({error})") from error
-    image.info.clear()
-    return (image if turn is None else image.transpose(turn)), origin
 
 
-def encode(image: Image.Image) -> bytes:
-    # Pillow lets other threads run while it encodes to a real file, but not to memory.
-    with TemporaryFile() as out:
-        image.save(out, "JPEG", quality=92)
-        out.seek(0)
-        return out.read()
+def encode(pixels: np.ndarray) -> bytes:
+    """Pixels are all that goes in, so no metadata can come out. Unlike Pillow, this lets other threads run."""
+    return simplejpeg.encode_jpeg(pixels, quality=92, colorsubsampling="420")
+
+
+def _needs_no_change(image: Image.Image) -> bool:
+    is_small_jpeg = image.format == "JPEG" and image.mode in ("RGB", "L") and max(image.size) <= LONG_SIDE
+    return is_small_jpeg and _turn(image) is None and _other_colours(image.info.get("icc_profile")) is None
+
+
+def _converted(opened: ImageFile.ImageFile, data: bytes) -> Image.Image:
+    image = _in_eight_bits(_decoded(opened, data))
+    turn, colours = _turn(opened), _other_colours(opened.info.get("icc_profile"))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if image.mode not in ("RGB", "CMYK"):
+        image = image.convert("RGB")
+    image.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
+    if colours:
+        with suppress(ImageCms.PyCMSError):  # It may describe other channels than the picture has.
+            image = ImageCms.profileToProfile(image, colours, SRGB, outputMode="RGB") or image
+    return (image if turn is None else image.transpose(turn)).convert("RGB")
 
 
 def _decoded(image: ImageFile.ImageFile, data: bytes) -> Image.Image:
@@ -123,11 +135,11 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+def _other_colours(profile: bytes | None) -> ImageCms.ImageCmsProfile | None:
+    """A colour profile, unless it is sRGB. Viewers, too, ignore one that they cannot read."""
     if profile:
-        # Viewers, too, ignore a profile that they cannot read.
         with suppress(ImageCms.PyCMSError, OSError):
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            if not ImageCms.getProfileDescription(source).startswith("sRGB"):
-                image = ImageCms.profileToProfile(image, source, SRGB, outputMode="RGB") or image
-    return image if image.mode == "RGB" else image.convert("RGB")
+            colours = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            if not ImageCms.getProfileDescription(colours).startswith("sRGB"):
+                return colours
+    return None

@@ -2,32 +2,30 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from studies.datasets import encoding
 from studies.datasets.cells import header_name
 from studies.datasets.columns import CONSECUTIVE_ROWS
-from studies.datasets.copies import Print, find_copies, print_of
+from studies.datasets.copies import find_copies
 from studies.datasets.faults import list_faults
 from studies.datasets.locating import locate
 from studies.datasets.sources import Source, open_source
+from studies.datasets.storing import store_photos
 from studies.datasets.summary import summarise
 from studies.datasets.table import Table, interpret, open_table
 from studies.errors import Refusal
-from studies.models import Dataset, LeftOut, Photo, Team, picture_name
+from studies.jobs.queue import Progress
+from studies.models import Dataset, LeftOut, Photo, Team
+from studies.models.sql import insert_rows
 
-Progress = Callable[[int, int], None]
 # A column with more labels is names or notes, not groups, and is better not kept.
 MAX_GROUP_LABELS = 100
+PHOTO_COLUMNS = ["dataset_id", "item", "person", "value", "split", "digest", "groups", "minor", "pairable"]
 NOT_OF_THE_INPUT = {"name", "basis", "drawn", "measurement", "team"}
 NOT_OF_THE_TABLE = {"trait", "guardian_consent", "skip_bad_photos", "photo_pattern"}
 
@@ -88,7 +86,7 @@ def fill(dataset: Dataset, path: Path, source: Source, progress: Progress | None
     how_found: list[str] = []
     files, missing = locate(source, table.rows["item"], options.get("photo_pattern", ""), how_found)
     reject(missing, table.faults, how_found)
-    prints, unreadable = _store(dataset, source, files, progress, digest.update)
+    prints, unreadable = store_photos(dataset.pk, source, files, progress, digest.update)
     reject(unreadable, {}, [])
     reject(find_copies(table.rows, prints, [] if dataset.drawn else table.notes), {}, [])
     _save_rows(dataset, table, {row: prints[row].digest for row in table.rows.index})
@@ -154,40 +152,6 @@ def _switch(options: dict[str, Any], key: str, default: bool) -> bool:
     return value
 
 
-def _store(
-    dataset: Dataset, source: Source, files: dict[int, str], progress: Progress | None, on_read: Callable[[bytes], None]
-) -> tuple[dict[int, Print], dict[int, str]]:
-    """Each row's stored photo, or why it has none. `on_read` gets the files' content, in the order of the rows."""
-
-    def store(name: str) -> tuple[bytes, Print | str]:
-        content = b""
-        try:
-            content = source.read(name)
-            image, origin = encoding.normalise(content)
-        except Refusal as cause:
-            return content, f"the photo “{name}” {cause}"
-        jpeg = encoding.encode(image)
-        stored = print_of(image, jpeg, origin)
-        default_storage.save(picture_name(dataset.pk, stored.digest), ContentFile(jpeg))
-        return content, stored
-
-    prints, reasons = {}, {}
-    # Pillow releases the interpreter's lock, so threads use every core, and they may run in a Celery worker.
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        for done, (row, (content, result)) in enumerate(zip(files, pool.map(store, files.values()), strict=True), 1):
-            on_read(content)
-            if isinstance(result, str):
-                reasons[row] = result
-            else:
-                prints[row] = result
-            if progress:
-                progress(done, len(files))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return prints, reasons
-
-
 def _save_rows(dataset: Dataset, table: Table, digests: dict[int, str]) -> None:
     groups = table.groups.loc[:, table.groups.nunique() <= MAX_GROUP_LABELS]
     labels = groups.to_dict("index")
@@ -198,14 +162,13 @@ def _save_rows(dataset: Dataset, table: Table, digests: dict[int, str]) -> None:
         table.has_split,
     )
     dataset.summary = summarise(table, groups)
-    photos = [
-        Photo(
-            dataset_id=dataset.pk, item=item, person=person, value=value, split=split, digest=digests[row],
-            groups=labels.get(row, {}), minor=row in minors,
-            pairable=dataset.guardian_consent or row not in minors,
+    photos = (
+        (
+            dataset.pk, item, person, value, split, digests[row], json.dumps(labels.get(row, {})),
+            row in minors, dataset.guardian_consent or row not in minors,
         )
         for row, item, person, value, split in table.rows.itertuples()
-    ]  # fmt: skip
+    )  # fmt: skip
     left_out = [
         LeftOut(dataset_id=dataset.pk, person=table.people_left_out[entry["row"]], **entry)
         for entry in table.left_out.to_dict("records")
@@ -213,7 +176,7 @@ def _save_rows(dataset: Dataset, table: Table, digests: dict[int, str]) -> None:
     with transaction.atomic():
         dataset.photos.all().delete()
         dataset.left_out.all().delete()
-        Photo.objects.bulk_create(photos, batch_size=2000)
+        insert_rows(Photo, PHOTO_COLUMNS, photos)
         LeftOut.objects.bulk_create(left_out, batch_size=2000)
         dataset.face_counts.exclude(digest__in=dataset.photos.values("digest")).delete()
         dataset.save(update_fields=[
