@@ -1,8 +1,6 @@
 """Predictions brought as a file."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -36,12 +34,6 @@ class Predictions:
         rows = self.rows[self.rows["condition"].isin(["", *wanted])]
         wide = rows.pivot(index="item", columns="model", values="prediction")
         return wide[[model for model in self.models if model in wide]]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.wide(), self.strangers))
-
-    def __getitem__(self, at: int) -> Any:
-        return list(self)[at]
 
 
 def read_predictions(source: Tabular, names: Names, *, sheet: str = "") -> Predictions:

@@ -11,7 +11,9 @@ from studies.models import Action, Dataset, Role
 from studies.scoring import worker
 from tests.admin.conftest import member, sent, submit, url, work
 from tests.datasets.test_importing import stored_files
+from tests.datasets.test_sheets import workbook
 from tests.factories import draft_study, launched_study, make_dataset
+from tests.inference.conftest import landmarks  # noqa: F401
 
 TABLE = "file,bmi,age\na.png,20,30\nb.png,30,17\ngone.png,25,40\nc.png,NA,50\n"
 PHOTOS = {"a.png": 0, "b.png": 1}
@@ -129,6 +131,7 @@ def test_a_launched_study_holds_its_dataset_in_place(team, owner):
     assert "already has pairs" in submit(owner, url("dataset", dataset), "details", guardian_consent="on").text
 
 
+@pytest.mark.usefixtures("landmarks")
 @pytest.mark.parametrize(("border", "offered"), [(0, False), (200, True)])
 def test_the_face_crop_is_offered_where_the_face_is_small(upload, owner, shared_data, border, offered):
     photos = {}
@@ -146,3 +149,41 @@ def test_an_import_run_twice_gives_the_same_dataset(upload):
     dataset.jobs.update(state="open")
     work()
     assert (dataset.jobs.get().error, dataset.photos.count(), dataset.left_out.count()) == ("", 2, 2)
+
+
+def test_every_faulty_row_is_left_out_and_the_table_alone_can_be_mended(upload, owner):
+    photos = {f"{at}.png": at for at in range(4)}
+    dataset = upload(
+        {"lab.zip": zipped({"t.csv": "file,bmi,person\n0,20,p\n0,20,p\n1,21,\n2,tall,r\n3,23,s", **photos})}
+    )
+    assert list(dataset.left_out.order_by("row").values_list("reason", flat=True)) == [
+        "it repeats row 2",
+        "its “person” is missing",
+        "the bmi “tall” is not a number",
+    ]
+    owner.post(url("read_again", dataset), {"new_table": sent("t.csv", "file,bmi\n0,20\n1,21\n2,22\n3,23")})
+    work()
+    assert (dataset.photos.count(), dataset.left_out.count()) == (4, 0)
+    submit(owner, url("dataset", dataset), "details", basis="Signed")
+    assert list(Action.objects.order_by("pk").values_list("detail", flat=True)) == [
+        "Uploaded 1 file",
+        "Replaced the table",
+        "Saved. “consent or licence basis”: Signed",
+    ]
+
+
+def test_the_sheet_and_the_person_are_asked_for_in_the_pages_own_words(upload, owner, tmp_path):
+    rows = [["file", "bmi", "id"], ["0", 20, "p"], ["1", 21, "p"], ["2", 22, "q"]]
+    book = workbook(tmp_path / "t.xlsx", Old=rows[:2], New=rows).read_bytes()
+    dataset = upload({"t.xlsx": book, **{f"{at}.png": at for at in range(3)}})
+    for cause, choice in [("several sheets", {}), ("may say who", {"person": "id"})]:
+        error = dataset.jobs.get().error
+        assert cause in error and "--" not in error
+        owner.post(url("read_again", dataset), {"trait": "BMI", "sheet": "New", **choice})
+        work()
+    assert sorted(dataset.photos.values_list("person", flat=True)) == ["p", "p", "q"]
+
+
+def test_a_person_can_be_erased_from_a_dataset_that_has_a_study(team, owner):
+    dataset = draft_study(make_dataset(4, team=team)).dataset
+    assert url("erase_pictured", dataset) in owner.get(url("dataset", dataset)).text

@@ -33,13 +33,32 @@ def test_the_preset_shows_its_short_cells_and_builds_once_it_fits(owner, dataset
 
     submit(owner, pairs, bins=SMALL["bins"])
     work()
-    fits = owner.get(pairs).context["fits"]
+    fits = min(capacity for row in owner.get(pairs).context["grid"]["rows"] for capacity in row["cells"])
     submit(owner, pairs, per_cell=fits, build="")
     work()
     shown = owner.get(pairs, {"cell": fits + 1}).context
     assert shown["total"] == 6 * fits
     assert {(pair.category, pair.bin_low) for pair in shown["pairs"]} == {("female-female", 5)}
     assert "stopped" not in owner.get(url("study", study)).text
+
+
+def test_pictures_that_stopped_are_explained_and_can_be_made_again(owner, dataset):
+    study = ready_study(dataset, crop="face")
+    assert "<strong>Making the pictures</strong>: 0 of 120" in owner.get(url("pairs", study)).text
+    dataset.chunks.update(state="failed", error="The detector is missing.")
+    shown = owner.get(url("pairs", study)).text
+    assert "Making the pictures has stopped" in shown and "The detector is missing." in shown
+    assert "The detector is missing." in owner.get(url("preview", study), follow=True).text
+    shown = owner.post(url("pairs", study), {"pictures": ""}, follow=True).text
+    assert "<strong>Making the pictures</strong>: 0 of 120" in shown and "has stopped" not in shown
+
+
+def test_a_missing_page_and_a_stale_form_are_explained(owner, client):
+    assert "a team that you are not in" in owner.get(url("study", 999)).text
+    assert "/admin/" not in client.get("/s/no/such/page/").text.replace("/static/admin/", "")
+    owner.handler.enforce_csrf_checks = True
+    refused = owner.post(url("upload"))
+    assert (refused.status_code, "This form is out of date" in refused.text) == (403, True)
 
 
 def test_pairs_fix_the_design_until_they_are_dropped(owner, dataset):
@@ -84,7 +103,7 @@ def test_the_plan_is_shown_only_for_the_design_it_was_made_for(owner, dataset):
     owner.post(url("plan", study))
     work()
     assert study.jobs.get().error == ""
-    assert owner.get(url("plan", study)).context["plan"]["rows"][0][:2] == ["Pairs", "24"]
+    assert owner.get(url("plan", study)).context["plan"].rows[0][:2] == ["Pairs", "24"]
     submit(owner, url("pairs", study), per_cell=3)
     assert not owner.get(url("plan", study)).context["plan"]
 
@@ -92,7 +111,7 @@ def test_the_plan_is_shown_only_for_the_design_it_was_made_for(owner, dataset):
 def test_models_are_added_from_uploads_and_never_from_the_servers_files(owner, dataset):
     study = ready_study(dataset)
     refused = submit(owner, url("models", study), recipe="vgg-face", weights="/tmp/weights.pth")
-    assert "takes 1 `weights` file, not 0" in refused.text
+    assert "takes 1 weights file, not 0" in refused.text
     submit(owner, url("models", study), recipe="default", result=predictions(dataset))
     default, guess = study.contestants.all()
     owner.post(url("model", study, guess))
@@ -120,7 +139,7 @@ def test_the_live_page_follows_collection_through_to_a_logged_download(owner, da
     assert owner.get(url("report", study)).context["stale"]
     assert len(owner.get(url("report_file", study, "answers.csv")).getvalue().splitlines()) == 13
     assert owner.get(url("report_file", study, "..")).status_code == 404
-    kinds = list(Action.objects.order_by("pk").values_list("kind", flat=True))
+    kinds = list(Action.objects.exclude(kind="study").order_by("pk").values_list("kind", flat=True))
     assert kinds == ["launch", "pause", "resume", "close", "export"]
     assert "answers.csv" in owner.get(url("team_log", dataset.team), {"kind": "export"}).text
 
@@ -137,7 +156,7 @@ def test_the_design_recommended_for_a_wanted_precision_can_be_adopted(owner, dat
     study = draft_study(dataset, per_cell=10, answers_per_pair=10)
     owner.post(url("plan", study), {"precision": 40, "overall": "on"})
     work()
-    recommended = owner.get(url("plan", study)).context["plan"]["recommended"]
+    recommended = owner.get(url("plan", study)).context["plan"].recommended.model_dump()
     owner.post(url("plan", study), {"adopt": ""})
     assert Study.objects.values("per_cell", "answers_per_pair").get() == recommended
     assert recommended["per_cell"] * recommended["answers_per_pair"] < 100

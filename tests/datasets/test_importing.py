@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from django.core.files.storage import default_storage
-from PIL import Image
+from PIL import Image, ImageOps
 
 from studies.datasets import sources
 from studies.datasets.importing import fingerprint, import_dataset
+from studies.datasets.minors import is_minor
 from studies.errors import Refusal
 from studies.models import Dataset, Photo, Team, picture_name
 
@@ -160,3 +161,62 @@ def test_the_fingerprint_follows_labels_and_photos_alone(lab):
     relabelled = fingerprint(table, None)
     photo(9).save(table.parent / "a.png")
     assert len({first, relabelled, fingerprint(table, None)}) == 3
+
+
+def test_a_mirrored_copy_is_caught_unless_the_table_owns_up_to_it(lab):
+    table = lab("file,bmi,split\na.png,20,test\nb.png,21,test\nflipped.png,20,train\n", "a.png", "b.png")
+    ImageOps.mirror(photo(0)).save(table.parent / "flipped.png")
+    with pytest.raises(Refusal, match="row 4: “flipped.png” is a mirror image of “a.png” in row 2, on the other side"):
+        import_dataset(table, name="x")
+    table.write_text("file,bmi,person\na.png,20,p\nflipped.png,20,p\n")
+    assert import_dataset(table, name="x").photos.count() == 2
+
+
+def test_ids_find_the_photos_that_have_them_in_their_names(lab):
+    table = lab("file,bmi\nAF-2,20\nAF-21,21\n", "AF-2/SET-AF-2-021-N.jpg", "AF-21/SET-AF-21-002-N.jpg")
+    assert "“AF-2” is in AF-2/SET-AF-2-021-N.jpg" in import_dataset(table, name="x").summary["notes"][0]
+    photo(5).save(table.parent / "AF-2/SET-AF-2-022-HC.jpg")
+    with pytest.raises(Refusal, match=r"(?s)“AF-2” could be .* give a pattern"):
+        import_dataset(table, name="x")
+    assert import_dataset(table, name="x", photo_pattern="SET-{item}-*-N").photos.count() == 2
+
+
+def test_a_number_elsewhere_in_a_name_is_not_the_item(lab):
+    table = lab("file,bmi\n1,20\n2,21\n3,22\n", "face_01_a.png", "face_02_a.png", "face_99_3.png")
+    assert left_out(import_dataset(table, name="x", skip_bad_photos=True)) == [(4, "the photo “3” was not found")]
+
+
+def test_a_file_of_another_format_is_named(lab):
+    with pytest.raises(Refusal, match=r"there is b\.cr2, but its format is not read"):
+        import_dataset(lab("file,bmi\na,20\nb,21\n", "a.png", "b.cr2"), name="x")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b"\0\0\0\0\0\0\x21\0", b"\0\0\x09\0\0\0\x21\0", "compressed with Deflate64"),
+        (b"xxxx.png", "样本.png".encode("gbk"), "names in a local encoding"),
+    ],
+)
+def test_an_archive_that_cannot_be_read_says_why(lab, tmp_path, old, new, cause):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr(zipfile.ZipInfo("xxxx.png"), b"")
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(Refusal, match=cause) as refusal:
+        import_dataset(lab("file,bmi\n样本.png,20\n", "other.png"), name="x", photos=path)
+    assert "skip_bad_photos" not in str(refusal.value)
+
+
+def test_a_corrected_age_decides_who_is_a_minor(lab):
+    table = lab("file,years,bmi\na,15,20\nb,19,21\n", "a.png", "b.png")
+    dataset = import_dataset(table, name="x", trait="age", value="years")
+    child, adult = dataset.photos.order_by("item")
+    assert (child.pairable, is_minor(dataset, child), is_minor(dataset, adult)) == (False, True, False)
+    child.value, adult.value = 18, 17
+    assert (is_minor(dataset, child), is_minor(dataset, adult)) == (False, True)
+
+
+def test_stored_photos_are_private(lab, settings):
+    import_dataset(lab("file,bmi\na,20\n", "a.png"), name="x")
+    (file,) = stored_files(settings)
+    assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)

@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 import zipfile
 
 import openpyxl
@@ -9,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studies.datasets import limits
-from studies.datasets.sheets import numbers, read_sheet
+from studies.datasets.cells import numbers
+from studies.datasets.sheets import read_sheet
 from studies.datasets.table import read_table
 from studies.errors import Refusal
 from studies.spreadsheets import write_csv
@@ -183,3 +185,69 @@ def test_a_stray_cell_in_the_far_corner_is_refused_unread(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(Refusal, match="XFD1048576"):
         read_sheet(tmp_path / "t.xlsx", HEADER)
+
+
+def workbook(path, hidden=(), **pages):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in pages.items():
+        page = book.create_sheet(name)
+        page.sheet_state = "hidden" if name in hidden else "visible"
+        for row in rows:
+            page.append(row)
+    book.active = len(pages) - 1
+    book.save(path)
+    return path
+
+
+def test_a_sheet_is_named_and_never_guessed(tmp_path):
+    pages = {"Draft": [["file", "bmi", "person"], ["a", 99, "p"]], "Final": [[], ["", "file", "bmi"], ["", "a", 20]]}
+    path = workbook(tmp_path / "t.xlsx", **pages)
+    with pytest.raises(Refusal, match="several sheets that could be meant: “Draft” and “Final”.*--sheet"):
+        read_table(path)
+    with pytest.raises(Refusal, match="no sheet “Last”"):
+        read_table(path, sheet="Last")
+    assert read_table(path, sheet="final").rows["value"].to_dict() == {3: 20}
+
+    table = read_table(workbook(path, hidden=["Draft"], **pages))
+    assert (table.rows["value"].tolist(), table.notes) == ([20], ["t.xlsx is read from its sheet “Final”."])
+    with pytest.raises(Refusal, match="only on a hidden sheet: “Draft”"):
+        read_table(workbook(path, hidden=["Draft"], Draft=pages["Draft"], Notes=[["Hello"]]))
+
+
+@pytest.mark.parametrize(("repeats", "width", "corner"), [(1_000_000, 90, "CM1000001"), (900_000, 9, "J900001")])
+def test_a_distant_cell_in_an_ods_is_refused_unread(tmp_path, repeats, width, corner):
+    content = f"""<s xmlns:t="urn:oasis:names:tc:opendocument:xmlns:table:1.0"><t:table>
+        <t:table-row t:number-rows-repeated="{repeats}"><t:table-cell/></t:table-row>
+        <t:table-row><t:table-cell t:number-columns-repeated="{width}"/><t:table-cell><p>x</p></t:table-cell>
+        <t:table-cell t:number-columns-repeated="999"/></t:table-row></t:table></s>"""
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("content.xml", content)
+    with pytest.raises(Refusal, match=f"reaches to cell {corner}"):
+        read_sheet(tmp_path / "t.ods", HEADER)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a.jpg,20,male\nb.jpg,21,female\n", "no row of column names: it begins with “a.jpg, 20, male”"),
+        ("s1;20,5\ns2;21\n", "no row of column names"),
+        ("a.jpg 20\nb.jpg 21\n", "no row of column names.*Spaces do not separate cells"),
+        ("file bmi\na.jpg 20\n", "^Spaces do not separate cells"),
+    ],
+)
+def test_a_table_with_no_header_or_separator_is_told_so(tmp_path, text, cause):
+    (tmp_path / "t.txt").write_text(text)
+    with pytest.raises(Refusal, match=cause):
+        read_table(tmp_path / "t.txt")
+
+
+def test_a_long_table_is_refused_without_being_held(tmp_path):
+    (tmp_path / "t.csv").write_text("file,bmi\n" + "a.jpg,20\n" * 20_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(Refusal, match="limit of 10,000 rows"):
+            read_sheet(tmp_path / "t.csv", HEADER, max_rows=10_000)
+        assert tracemalloc.get_traced_memory()[1] < 100_000
+    finally:
+        tracemalloc.stop()

@@ -151,3 +151,79 @@ def test_headers_in_words_keep_their_roles_and_a_closing_average_is_no_item(read
     table = read("File Name,BMI,Subject ID,Is Training\na,20,s1,TRUE\nb,30,s1,TRUE\nAverage,25,,\n")
     assert table.rows.to_numpy().tolist() == [["a", "s1", 20, "train"], ["b", "s1", 30, "train"]]
     assert table.left_out["reason"].tolist() == ["it sums up the other rows"]
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("file,bmi,real_age", {"trait": "age", "value": "real_age"}),
+        ("file,bmi,years", {"trait": "age", "value": "years", "age": "none"}),
+        ("file,bmi,ApparentAge", {"trait": "apparentage"}),
+        ("file,bmi,Age at photo", {}),
+        ("file,bmi,Alter", {}),
+    ],
+)
+def test_children_are_found_whatever_the_age_column_is_called(read, header, options):
+    assert read(f"{header}\na,20,15\nb,21,18\n", **options).minors.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("column", ["age_sd", "image_size", "percentage", "agency", "rater_age"])
+def test_other_numbers_are_not_taken_for_ages(read, column):
+    assert not read(f"file,bmi,{column}\na,20,3\n").minors.any()
+
+
+def test_sex_gives_the_categories_and_says_so(read):
+    table = read("file,bmi,Sex\na,20,F\nb,21,M\n")
+    assert table.group_labels(None).tolist() == table.group_labels("sex").tolist() == ["female", "male"]
+    assert "“sex” is taken as the gender column" in table.notes[0]
+    assert read("file,bmi,sex\na,20,F\n", gender="none").group_labels(None).tolist() == [""]
+
+
+def two_photos_each(column, entry):
+    rows = (f"{at}.jpg,{20 + at},{'mf'[at // 2 % 2]},{entry(at)}\n" for at in range(40))
+    return f"file,bmi,gender,{column}\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("column", ["id", "Model", "volunteer_id", "nr"])
+def test_a_column_like_a_persons_id_is_asked_about(read, column):
+    text = two_photos_each(column, lambda at: at // 2)
+    with pytest.raises(Refusal, match=f"“{column.lower()}” may say who is in each photo.*--person"):
+        read(text)
+    assert read(text, person=column).rows["person"].nunique() == 20
+    assert not read(text, person="none").has_people
+
+
+@pytest.mark.parametrize(
+    ("column", "entry"), [("id", lambda at: at), ("site_id", lambda at: at % 3), ("waist", lambda at: 70 + at % 13)]
+)
+def test_other_columns_are_not_asked_about(read, column, entry):
+    assert not read(two_photos_each(column, entry)).has_people
+
+
+@pytest.mark.parametrize("described", [",V01,V02", "File,Body height,Body mass", "a0.jpg,(cm),kg"])
+def test_a_row_that_describes_the_columns_is_passed_over(read, described):
+    table = read(f"file,height,weight\n{described}\na1.jpg,180,81\n")
+    assert (table.rows["value"].tolist(), table.notes[0]) == ([25], "Row 2 describes the columns, and is passed over.")
+
+
+def test_a_row_of_units_states_them(read):
+    assert read("file,height,weight\n,cm,lb\na,180.34,176\n").rows["value"].tolist() == [pytest.approx(BMI)]
+
+
+def test_every_fault_is_listed_at_once_and_a_plain_repeat_is_none(read):
+    text = "file,bmi,person\na1,20,p\na1,20,p\nb2,tall,q\nc3,22,\nd4,23,r\nd4,24,r\n"
+    with pytest.raises(Refusal) as refusal:
+        read(text)
+    assert str(refusal.value).splitlines() == [
+        "t.csv, row 4: the bmi “tall” is not a number.",
+        "t.csv, row 5: its “person” is missing.",
+        "t.csv, row 6: “d4” is listed again in row 7, with other entries.",
+        "t.csv, row 7: “d4” is already listed in row 6.",
+    ]
+    assert read(text.partition("b2")[0]).left_out["reason"].tolist() == ["it repeats row 2"]
+
+
+def test_a_frame_is_a_table():
+    frame = pd.DataFrame({"BMI": [24.1, None], "person": [7.0, 8.0]}, pd.Index(["a", "b"], name="file"))
+    table = read_table(frame.astype({"BMI": "float32"}))
+    assert (table.rows.to_numpy().tolist(), table.left_out["item"].tolist()) == ([["a", "7", 24.1, ""]], ["b"])
