@@ -65,7 +65,7 @@ def read_answers(
     _require_answer_columns(rows, answer_columns)
     notes = list(rows.attrs["notes"])
     worker = _worker_column(rows, worker, notes)
-    about = _about_rows(rows, worker, [header_name(name) for name in keep], columns[0][2])
+    about = _about_rows(rows, worker, [header_name(name) for name in keep])
 
     again = trials.repeats(rows, [*answer_columns, *filter(None, [worker])], has_worker=bool(worker))
     if again.any():
@@ -82,6 +82,8 @@ def read_answers(
     if (nameless := about["worker"] == "").any():
         raise refusal(rows, nameless.idxmax(), "it names no worker, and the intervals need to know who answered.")
     about["condition"] = _conditions(rows, about["condition"])
+    if (milliseconds := _response_times(rows, columns[0][2])) is not None:
+        about["response_ms"] = milliseconds
 
     about = about.loc[answers.index].reset_index(drop=True)
     joined = pd.concat([about.pop("worker"), answers.reset_index(drop=True), about], axis=1)
@@ -176,7 +178,7 @@ def _worker_column(rows: pd.DataFrame, named: str, notes: list[str]) -> str:
     raise Refusal(f"{rows.attrs['file']} has no column “worker”. {its_columns(rows)} {advice}")
 
 
-def _about_rows(rows: pd.DataFrame, worker_column: str, keep: Sequence[str], choice_column: str) -> pd.DataFrame:
+def _about_rows(rows: pd.DataFrame, worker_column: str, keep: Sequence[str]) -> pd.DataFrame:
     """Who gave each row, and what else is known of it. A row that is no trial may say who they are."""
     worker = rows[worker_column] if worker_column else pd.Series("", rows.index, dtype=str)
     if rows.index.nlevels > 1:
@@ -185,8 +187,6 @@ def _about_rows(rows: pd.DataFrame, worker_column: str, keep: Sequence[str], cho
         worker = worker.mask((worker == "").groupby(files).transform("all"), files.to_series(rows.index))
     about = pd.DataFrame({"worker": each_distinct(worker, str.casefold)})
     about["condition"] = trials.given_once(rows["condition"], about["worker"]) if "condition" in rows else ""
-    if (milliseconds := _response_times(rows, choice_column)) is not None:
-        about["response_ms"] = milliseconds
     if "excluded_by" in rows:
         about["excluded_by"] = rows["excluded_by"]
     for name in keep:
@@ -197,7 +197,7 @@ def _about_rows(rows: pd.DataFrame, worker_column: str, keep: Sequence[str], cho
 
 def _response_times(rows: pd.DataFrame, choice_column: str) -> pd.Series | None:
     if timed := [name for name in TIME_COLUMNS if name in rows]:
-        return numbers(rows, timed[0])
+        return numbers(rows, timed[0], rows[timed[0]].str.removesuffix("ms").str.rstrip())
     if "rt" in rows and "trial_type" in rows:  # jsPsych
         return pd.to_numeric(rows["rt"], errors="coerce")
     if choice_column.endswith(".keys") and (seconds := choice_column.removesuffix("keys") + "rt") in rows:  # PsychoPy

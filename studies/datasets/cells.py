@@ -10,6 +10,7 @@ from studies.datasets.faults import refusal
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", ".", "-", "--", "–", "—", "?"}
 NO_NUMBER = MISSING | {"none", "missing", "unknown", "#div/0!", "#value!", "#null!"}
+PLAIN_SIGNS = str.maketrans("０１２３４５６７８９．，－＋−", "0123456789.,-+-")
 YES = {"1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "vrai"}
 NO = {"0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux"}
 
@@ -25,20 +26,19 @@ def each_distinct(cells: pd.Series, change: Callable[[str], str | None]) -> pd.S
 
 
 def labels(cells: pd.Series) -> pd.Series:
-    """In lower case, and empty where missing."""
-    return each_distinct(cells, lambda cell: "" if (label := header_name(cell)) in MISSING else label)
+    """In lower case, in one spelling, and empty where missing."""
+    return one_spelling(each_distinct(cells, lambda cell: "" if (label := header_name(cell)) in MISSING else label))
 
 
 def spelling_key(name: str) -> str:
-    return header_name(unicodedata.normalize("NFKC", name)).casefold().rstrip(".")
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold().rstrip(".")
 
 
 def one_spelling(cells: pd.Series, known: Iterable[str] = ()) -> pd.Series:
     """A name typed in several ways takes its `known` spelling, or else its most usual one."""
-    spellings: dict[str, str] = {}
-    for name in [*known, *cells.value_counts().index]:
-        spellings.setdefault(spelling_key(name), name)
-    return each_distinct(cells, lambda cell: spellings[spelling_key(cell)])
+    by_key: dict[str, str] = {}
+    spellings = {name: by_key.setdefault(spelling_key(name), name) for name in [*known, *cells.value_counts().index]}
+    return each_distinct(cells, spellings.get)
 
 
 def flags(sheet: pd.DataFrame, column: str) -> pd.Series:
@@ -60,7 +60,7 @@ def numbers(
     """
     text = sheet[column] if cells is None else cells
     text = text[~text.str.lower().isin(NO_NUMBER)]
-    if text.str.contains(r"[^\d.]").any() or sheet.attrs["semicolons"]:
+    if text.str.contains(r"[^0-9.]").any() or sheet.attrs["semicolons"]:
         text = _with_decimal_points(sheet, column, text)
     valid = text.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
     # Python's own conversion is correctly rounded, so a value that Pairlab wrote reads back the same.
@@ -75,7 +75,7 @@ def numbers(
 
 
 def _with_decimal_points(sheet: pd.DataFrame, column: str, text: pd.Series) -> pd.Series:
-    text = text.str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}(\D|$))", "", regex=True)
+    text = text.str.translate(PLAIN_SIGNS).str.replace(r"(?<=\d)[\s'’](?=\d{3}(\D|$))", "", regex=True)
     marked = text[text.str.fullmatch(r"[+-]?\d*[.,][\d.,]*([eE][+-]?\d+)?")]
     either = marked.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
     marks = set(marked[~either].str.extract(r"([.,])[^.,]*$")[0])

@@ -46,6 +46,8 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         for line in file:
             if "\0" in line:
                 raise Refusal(f"{path.name} is not text. Save it as CSV, TSV or XLSX.")
+            if line.startswith("```"):  # Around a table that was copied from a chat.
+                line = "\n"
             yield FORMULA_GUARD.sub("", line) if "'" in line else line
     # An open quote swallows this empty row along with the rest of the file, which shows it up.
     yield "\n"

@@ -45,12 +45,16 @@ def read_predictions(source: Tabular, names: Names, *, sheet: str = "") -> Predi
         sheet_may_be_anothers=True,
         frame_name="the predictions",
     )
+    items = names.of(cells[require(cells, "item", *ITEM_COLUMNS)])
+    # A row of units or totals is about no item, and has no number or no model.
+    complete = cells[require(cells, "prediction")].str.contains(r"\d") & (cells.get("model", "model") != "")
+    cells = cells[items.notna() | complete]
     rows = pd.DataFrame(
         {
-            "item": names.of(cells[require(cells, "item", *ITEM_COLUMNS)]),
+            "item": items[cells.index],
             "model": model_names(cells),
             "condition": one_spelling(cells["condition"]) if "condition" in cells else "",
-            "prediction": numbers(cells, require(cells, "prediction")),
+            "prediction": numbers(cells, "prediction"),
         }
     )
     known = rows.dropna().drop_duplicates()
@@ -66,7 +70,7 @@ def read_predictions(source: Tabular, names: Names, *, sheet: str = "") -> Predi
     # The first model in the file is the primary one, even if its first row was about a stranger.
     order = {model: at for at, model in enumerate(rows["model"].unique())}
     known = known.sort_values("model", key=lambda models: models.map(order), kind="stable")
-    return Predictions(known.reset_index(drop=True), int(rows["item"].isna().sum()), cells.attrs["notes"])
+    return Predictions(known.reset_index(drop=True), int(items.isna().sum()), cells.attrs["notes"])
 
 
 def model_names(sheet: pd.DataFrame) -> pd.Series | str:

@@ -41,11 +41,17 @@ class Source:
                 found += [f"{prefix}/{file}".removeprefix("./") for file in files]
         return sorted(name for name in found if not re.search(r"(^|[/\\])(\._|~\$|__MACOSX[/\\])", name))
 
+    def size(self, name: str) -> int:
+        """Nothing, for a file that cannot be read."""
+        try:
+            return self.archive.getinfo(name).file_size if self.archive else (self.path / name).stat().st_size
+        except OSError:
+            return 0
+
     def read(self, name: str) -> bytes:
         try:
             with self.archive.open(name) if self.archive else (self.path / name).open("rb") as file:
-                size = self.archive.getinfo(name).file_size if self.archive else os.fstat(file.fileno()).st_size
-                if size > MAX_FILE_BYTES:
+                if (size := self.size(name)) > MAX_FILE_BYTES:
                     raise Refusal(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
                 return file.read(size)
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:

@@ -60,7 +60,7 @@ def test_toloka_work_that_was_rejected_is_set_aside(write):
     pool = write(
         header + "1\t2\tLEFT\tx\tann\tAPPROVED\n1\t3\tRIGHT\tx\tann\tAPPROVED\n\n1\t2\tLEFT\ty\tbo\tREJECTED\n"
     )
-    with pytest.raises(Refusal, match="Toloka pool.*input:l, input:r, output:pick"):
+    with pytest.raises(Refusal, match=r"Toloka pool.*input:l, input:r, output:pick"):
         read_answers(pool, NAMES)
     answers = read_answers(pool, NAMES, [["INPUT:l", "INPUT:r", "OUTPUT:pick"]])
     assert rows(answers) == [["ann", ONE, TWO, ONE], ["ann", ONE, THREE, THREE]]
@@ -118,7 +118,7 @@ def test_psychopy_files_name_their_participant_and_a_fault_names_its_file(write,
     assert rows(answers) == [["07", ONE, TWO, ONE], ["07", TWO, THREE, ""]]
     assert answers.kept["response_ms"][0] == 500
     write(header + "1,9,f,0.4,08,\n", "data/08_a.csv")
-    with pytest.raises(Refusal, match="08_a.csv, row 2: “9” under “r” names no one item"):
+    with pytest.raises(Refusal, match=r"08_a.csv, row 2: “9” under “r” names no one item"):
         read_answers(tmp_path / "data", NAMES, *options)
 
 
@@ -153,9 +153,9 @@ def test_a_models_answers_may_be_items_sides_letters_or_refusals(write):
 
 
 def test_predictions_are_by_condition_unless_a_model_names_none(write):
-    text = "item,model,condition,prediction\nx,b,,0\n1,a,Whole,20\n1,a,blurred,21\nimg/001.jpg,b,,22\n"
+    text = "item,model,condition,prediction\nx,b,,0\n,,,kg/m²\nTotal,,,63\n1,a,Whole,20\n1,a,blurred,21\nimg/001.jpg,b,,22\n"
     found = read_predictions(write(text), NAMES)
-    assert (found.models, found.conditions, found.strangers) == (["b", "a"], ["Whole", "blurred"], 1)
+    assert (found.models, found.conditions, found.strangers) == (["b", "a"], ["Whole", "blurred"], 3)
     assert found.wide("whole").to_dict("index") == {ONE: {"b": 22, "a": 20}}
 
 

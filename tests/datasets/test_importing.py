@@ -166,7 +166,7 @@ def test_the_fingerprint_follows_labels_and_photos_alone(lab):
 def test_a_mirrored_copy_is_caught_unless_the_table_owns_up_to_it(lab):
     table = lab("file,bmi,split\na.png,20,test\nb.png,21,test\nflipped.png,20,train\n", "a.png", "b.png")
     ImageOps.mirror(photo(0)).save(table.parent / "flipped.png")
-    with pytest.raises(Refusal, match="row 4: “flipped.png” is a mirror image of “a.png” in row 2, on the other side"):
+    with pytest.raises(Refusal, match=r"row 4: “flipped.png” is a mirror image of “a.png” in row 2, on the other side"):
         import_dataset(table, name="x")
     table.write_text("file,bmi,person\na.png,20,p\nflipped.png,20,p\n")
     assert import_dataset(table, name="x").photos.count() == 2

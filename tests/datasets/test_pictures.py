@@ -122,5 +122,5 @@ def test_heic_is_read_upright_or_names_its_extra(monkeypatch):
         image = stored(data)
         assert (image.size, image.getpixel((30, 20))) == ((64, 128), pytest.approx((200, 100, 50), abs=4))
     monkeypatch.setattr(encoding, "FORMATS", ["JPEG"])
-    with pytest.raises(Refusal, match="is a HEIC picture.*“heic” extra"):
+    with pytest.raises(Refusal, match=r"is a HEIC picture.*“heic” extra"):
         encoding.normalise(data)

@@ -49,6 +49,8 @@ LAYOUTS = {
     "spaces": [[f" {cell}\xa0" for cell in row] for row in [HEADER, *ROWS]],
     "capitals": [["File", "PERSON", "BMI", "Gender"], *([*row[:3], row[3].title()] for row in ROWS)],
     "initials": [HEADER, [*ROWS[0][:3], "F"], [*ROWS[1][:3], "m"], *ROWS[2:]],
+    "fenced": [["```csv"], HEADER, *ROWS, ["```"]],
+    "full width": [HEADER, [*ROWS[0][:2], "２４．５", "female"], *ROWS[1:]],
     "index": [["", *HEADER], *([str(at), *row] for at, row in enumerate(ROWS))],
     "pandas index": [["Unnamed: 0", *HEADER], *([str(at), *row] for at, row in enumerate(ROWS))],
     "trailing separator": [HEADER, *([*row, ""] for row in ROWS)],
@@ -80,7 +82,7 @@ def test_other_windows_encodings_keep_their_letters(tmp_path, encoding, label):
     assert set(read_table(tmp_path / "t.csv").groups["gender"]) == {label}
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [layout for layout in LAYOUTS if layout != "fenced"])
 def test_workbooks_give_the_clean_table_from_whichever_sheet_holds_it(tmp_path, layout):
     book = openpyxl.Workbook()
     book.active.append(["About this file", "see the next sheet"])
@@ -203,7 +205,7 @@ def workbook(path, hidden=(), **pages):
 def test_a_sheet_is_named_and_never_guessed(tmp_path):
     pages = {"Draft": [["file", "bmi", "person"], ["a", 99, "p"]], "Final": [[], ["", "file", "bmi"], ["", "a", 20]]}
     path = workbook(tmp_path / "t.xlsx", **pages)
-    with pytest.raises(Refusal, match="several sheets that could be meant: “Draft” and “Final”.*--sheet"):
+    with pytest.raises(Refusal, match=r"several sheets that could be meant: “Draft” and “Final”.*--sheet"):
         read_table(path)
     with pytest.raises(Refusal, match="no sheet “Last”"):
         read_table(path, sheet="Last")

@@ -107,6 +107,11 @@ def test_columns_are_mapped_by_hand(read):
     assert table.group_labels("none").tolist() == ["", ""]
 
 
+def test_a_label_typed_in_several_ways_is_one_group(read):
+    table = read("file,bmi,gender\na,20,male\nb,21,Male\nc,22,male.\nd,23,ｍａｌｅ\n")
+    assert set(table.group_labels(None)) == {"male"}
+
+
 def test_a_named_group_must_exist(read):
     with pytest.raises(Refusal, match=r"no group column “site”\. Its group columns are: gender"):
         read("file,bmi,gender\na,20,m\n").group_labels("Site")
