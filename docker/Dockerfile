@@ -3,7 +3,7 @@ FROM python:3.11-slim-bookworm AS build-web
 RUN python -m venv /opt/pairlab
 ENV PATH=/opt/pairlab/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/requirements.lock
 COPY . /source
-RUN pip install "/source[postgres,s3]"
+RUN pip install "/source[heic,postgres,s3]"
 
 FROM build-web AS build-scoring
 # `cpu` leaves out about 5 GB of CUDA libraries. `cuda` runs on a GPU or without one.

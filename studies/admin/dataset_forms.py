@@ -80,6 +80,8 @@ class ReadingForm(forms.Form):
         self.fields["trait"] = forms.CharField(label="What people will judge", max_length=100)
         for role, label in self.ROLES.items():
             choices = {name: name for name in dataset.upload.get("columns", [])}
+            if earlier := dataset.options.get(role):  # A refusal may have come before the columns were read.
+                choices[earlier] = earlier
             if role == "person":
                 choices[CONSECUTIVE_ROWS] = "Each two consecutive rows are one person (VisualBMI)"
             if role in ("person", "split", "gender", "age"):

@@ -59,10 +59,9 @@ def read_answers(
     about the participants, which come back as labels.
     """
     columns = [[header_name(name) for name in three] for three in columns]
-    words, worker = [header_name(word) for word in words], header_name(worker)
+    words, worker = [_word(word) for word in words], header_name(worker)
     answer_columns = [name for three in columns for name in three]
     rows = trials.read_trials(source, columns, [worker, *WORKER_COLUMNS], sheet, "the answers")
-    _require_answer_columns(rows, answer_columns)
     notes = list(rows.attrs["notes"])
     worker = _worker_column(rows, worker, notes)
     about = _about_rows(rows, worker, [header_name(name) for name in keep])
@@ -102,7 +101,6 @@ def read_model_answers(
     A choice is an item, left or right, or A or B. Given the known `conditions`, any other is refused.
     """
     rows = trials.read_trials(source, [SIDES], ["model", "condition"], sheet, "the model's answers")
-    _require_answer_columns(rows, SIDES)
     if rows.empty:
         raise Refusal(f"{rows.attrs['file']} has column names but no rows.")
     for side in SIDES[:2]:
@@ -148,18 +146,6 @@ def read_pairs(source: Tabular, names: Names, *, sheet: str = "") -> pd.DataFram
     if "condition" in rows:
         pairs["condition"] = one_spelling(rows["condition"])
     return pairs
-
-
-def _require_answer_columns(rows: pd.DataFrame, wanted: Sequence[str]) -> None:
-    if wanted[0] == "left" and "left" not in rows:
-        for mark, kind in [(".", "an MTurk batch"), (":", "a Toloka pool")]:
-            if found := [name for name in rows if re.match(f"(input|answer|output)[{mark}]", name)]:
-                advice = f"Give --columns LEFT,RIGHT,CHOICE from among: {', '.join(found)}."
-                raise Refusal(f"{rows.attrs['file']} is {kind}. {advice}")
-    for name in wanted:
-        if name not in rows:
-            advice = "Name the columns of the two photos and the choice with --columns LEFT,RIGHT,CHOICE."
-            raise Refusal(f"{rows.attrs['file']} has no column “{name}”. {its_columns(rows)} {advice}")
 
 
 def _worker_column(rows: pd.DataFrame, named: str, notes: list[str]) -> str:
@@ -235,8 +221,8 @@ def _shown(rows: pd.DataFrame, columns: Sequence[str], side: int) -> pd.Series:
 
 
 def _word(cell: str) -> str:
-    # PsychoPy may write the keys pressed as a list.
-    return header_name(re.sub(r"^\[u?'([^']*)'\]$", r"\1", cell))
+    """PsychoPy may write the key f as ['f'], and pandas the button 1 as 1.0."""
+    return header_name(re.sub(r"^\[u?'([^']*)'\]$|^(\d+)\.0$", r"\1\2", cell))
 
 
 def _choices(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from studies.datasets import minors
 from studies.datasets.cells import header_name
+from studies.datasets.faults import NeedsOption
 from studies.datasets.sheets import require
 from studies.datasets.units import HEIGHT, WEIGHT, Measure
 from studies.errors import Refusal
@@ -62,7 +63,7 @@ class Columns:
         """The column for each role that has one."""
         used = self._trait_roles(sheet, trait)
         usual_items = (name for name in ITEM_COLUMNS if name in sheet and name not in used.values())
-        used["item"] = require(sheet, self.item or next(usual_items, "file"))
+        used["item"] = _needed(sheet, [self.item or next(usual_items, "file")], "item", "the photos' names")
         for role, spellings in USUAL_NAMES.items():
             found = [name for name in sheet if re.fullmatch(spellings, name) and name not in used.values()]
             if (choice := getattr(self, role)) not in ("", NONE, CONSECUTIVE_ROWS):
@@ -81,7 +82,15 @@ class Columns:
         own = _named_for(trait, sheet.columns)
         if trait == "bmi" and not self.value and (self.height or (not own and HEIGHT.columns(sheet.columns))):
             return {"height": _measured(sheet, HEIGHT, self.height), "weight": _measured(sheet, WEIGHT, self.weight)}
-        return {"value": require(sheet, *([self.value] if self.value else [trait, *own]))}
+        return {"value": _needed(sheet, [self.value] if self.value else [trait, *own], "value", "the values")}
+
+
+def _needed(sheet: pd.DataFrame, names: list[str], role: str, content: str) -> str:
+    try:
+        return require(sheet, *names)
+    except Refusal as missing:
+        advice = f"Name the one with {content} with --{role}, or with {role} under [dataset] in a study file."
+        raise NeedsOption(str(missing), advice, f"Choose the one with {content} below.") from missing
 
 
 def _named_for(trait: str, header: Collection[str]) -> list[str]:

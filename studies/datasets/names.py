@@ -116,8 +116,9 @@ def _path(name: str) -> str:
 def _parts(name: str) -> Parts:
     """A path's folders and stem, without what programs alter: case, suffix and leading zeros."""
     *folders, stem = re.split(r"[/\\]+", PHOTO_SUFFIX.sub("", folded(_path(name))))
-    if stem.isdecimal():
-        stem = stem.lstrip("0") or "0"
+    # pandas writes 7 as 7.0 in a column that has gaps.
+    if (digits := stem.removesuffix(".0")).isdecimal():
+        stem = digits.lstrip("0") or "0"
     return (*(folder for folder in folders if folder not in ("", ".", "..")), stem)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from studies.datasets import limits
 from studies.datasets.cells import MISSING, each_distinct, labels
-from studies.datasets.sheets import TABLE_SUFFIXES, EmptyFile, Tabular, read_sheet, require
+from studies.datasets.sheets import TABLE_SUFFIXES, EmptyFile, Tabular, its_columns, read_sheet
 from studies.errors import Refusal
 from studies.phrases import counted
 
@@ -28,16 +28,18 @@ def read_trials(
     source: Tabular, columns: Sequence[Sequence[str]], expected: Sequence[str], sheet: str, frame_name: str
 ) -> pd.DataFrame:
     """One file's rows, or those of every table under a folder, which are then indexed by file and row."""
-    needed = {name for three in columns for name in three}
+    needed = [name for three in columns for name in three]
 
     def read(one: Tabular) -> pd.DataFrame:
         names = [*needed, *expected]
         return read_sheet(
-            one, names, fits=needed.issubset, sheet=sheet, sheet_may_be_anothers=True, frame_name=frame_name
+            one, names, fits=set(needed).issubset, sheet=sheet, sheet_may_be_anothers=True, frame_name=frame_name
         )
 
     if isinstance(source, pd.DataFrame) or not (folder := Path(source)).is_dir():
-        return read(source)
+        found = read(source)
+        _require_columns(found, needed)
+        return found
     paths = _sessions(folder)
     limits.check_size(folder.name, sum(path.stat().st_size for path in paths))
     sheets, rows = {}, 0
@@ -54,8 +56,7 @@ def read_trials(
     photo_columns = {name for three in columns for name in three[:2]}
     with_trials = {file: found for file, found in sheets.items() if photo_columns & set(found)}
     for found in with_trials.values() or sheets.values():
-        for name in sorted(needed):
-            require(found, name)
+        _require_columns(found, needed)
     distinct = _without_copies(with_trials)
     joined = pd.concat(distinct).fillna("")
     notes = [f"Answers were read from {counted(len(distinct), 'file')}."]
@@ -94,6 +95,18 @@ def given_once(cells: pd.Series, within: pd.Series | pd.Index) -> pd.Series:
         return cells
     groups = stated.groupby(within.to_numpy())
     return stated.fillna(groups.transform("first").where(groups.transform("nunique") == 1)).fillna("")
+
+
+def _require_columns(rows: pd.DataFrame, wanted: Sequence[str]) -> None:
+    if wanted[0] == "left" and "left" not in rows:
+        for mark, kind in [(".", "an MTurk batch"), (":", "a Toloka pool")]:
+            if found := [name for name in rows if re.match(f"(input|answer|output)[{mark}]", name)]:
+                advice = f"Give --columns LEFT,RIGHT,CHOICE from among: {', '.join(found)}."
+                raise Refusal(f"{rows.attrs['file']} is {kind}. {advice}")
+    for name in wanted:
+        if name not in rows:
+            advice = "Name the columns of the two photos and the choice with --columns LEFT,RIGHT,CHOICE."
+            raise Refusal(f"{rows.attrs['file']} has no column “{name}”. {its_columns(rows)} {advice}")
 
 
 def _sessions(folder: Path) -> list[Path]:

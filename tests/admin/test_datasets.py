@@ -176,6 +176,8 @@ def test_the_sheet_and_the_person_are_asked_for_in_the_pages_own_words(upload, o
     rows = [["file", "bmi", "id"], ["0", 20, "p"], ["1", 21, "p"], ["2", 22, "q"]]
     book = workbook(tmp_path / "t.xlsx", Old=rows[:2], New=rows).read_bytes()
     dataset = upload({"t.xlsx": book, **{f"{at}.png": at for at in range(3)}})
+    Dataset.objects.update(options={"value": "bmi"})
+    assert '<option value="bmi" selected>' in owner.get(url("dataset", dataset)).text
     for cause, choice in [("several sheets", {}), ("may say who", {"person": "id"})]:
         error = dataset.jobs.get().error
         assert cause in error and "--" not in error
