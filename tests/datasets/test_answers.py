@@ -153,7 +153,8 @@ def test_a_models_answers_may_be_items_sides_letters_or_refusals(write):
 
 
 def test_predictions_are_by_condition_unless_a_model_names_none(write):
-    text = "item,model,condition,prediction\nx,b,,0\n,,,kg/m²\nTotal,,,63\n1,a,Whole,20\n1,a,blurred,21\nimg/001.jpg,b,,22\n"
+    text = "item,model,condition,prediction\nx,b,,0\n,,,kg/m²\nTotal,,,63\n"
+    text += "1,a,Whole,20\n1,a,blurred,21\nimg/001.jpg,b,,22\n"
     found = read_predictions(write(text), NAMES)
     assert (found.models, found.conditions, found.strangers) == (["b", "a"], ["Whole", "blurred"], 3)
     assert found.wide("whole").to_dict("index") == {ONE: {"b": 22, "a": 20}}
