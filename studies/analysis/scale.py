@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, diags_array
-from scipy.sparse.linalg import cg
 from scipy.special import expit
 
 from studies.analysis.accuracy import stack
@@ -27,16 +25,30 @@ def bradley_terry(
     a: Codes, b: Codes, asked: Floats, chose_a: Floats, photos: int, prior_sd: float = PRIOR_SD
 ) -> Floats:
     """The most probable score of each photo, given how often each pair was asked and `a` chosen. Newton's method."""
-    pair = np.arange(len(a))
-    sides = csr_array((np.repeat([1.0, -1.0], len(a)), (np.r_[pair, pair], np.r_[a, b])), shape=(len(a), photos))
-    scores, prior = np.zeros(photos), prior_sd**-2
+    prior = prior_sd**-2
+
+    def by_photo(per_pair: Floats, sign: int = -1) -> Floats:
+        return np.bincount(a, per_pair, photos) + sign * np.bincount(b, per_pair, photos)
+
+    def newton_step(slope: Floats, weight: Floats) -> Floats:
+        """Conjugate gradients. SciPy's spends most of its time waking BLAS threads when the cores are busy."""
+        diagonal, step, left = by_photo(weight, 1) + prior, np.zeros(photos), slope
+        direction = left / diagonal
+        size = start = (left * direction).sum()
+        for _ in range(photos):
+            if size <= 1e-4 * start:
+                break
+            bend = by_photo(weight * (direction[a] - direction[b])) + prior * direction
+            length = size / (direction * bend).sum()
+            step, left = step + length * direction, left - length * bend
+            size, last = (left**2 / diagonal).sum(), size
+            direction = left / diagonal + size / last * direction
+        return step
+
+    scores = np.zeros(photos)
     for _ in range(MAX_STEPS):
-        chance = expit(sides @ scores)
-        slope = sides.T @ (chose_a - asked * chance) - prior * scores
-        weight = asked * chance * (1 - chance)
-        own = np.bincount(a, weight, photos) + np.bincount(b, weight, photos) + prior
-        between = csr_array((weight, (a, b)), shape=(photos, photos))
-        step, _ = cg(diags_array(own) - between - between.T, slope, rtol=1e-3, M=diags_array(1 / own))
+        chance = expit(scores[a] - scores[b])
+        step = newton_step(by_photo(chose_a - asked * chance) - prior * scores, asked * chance * (1 - chance))
         longest = np.abs(step).max(initial=0)
         scores += step / max(1, longest / 2)
         if longest < 1e-8:

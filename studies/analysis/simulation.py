@@ -4,10 +4,12 @@ The sizes are assumptions, chosen so that on BMI both score about 77%, the model
 errors are related. They are in units of log BMI, and other traits are scaled to the same spread.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from studies.analysis.evidence import Evidence
 from studies.analysis.intervals import Codes, Floats
@@ -53,32 +55,57 @@ def _mixed(kept: Floats, fresh: Floats, correlation: float) -> Floats:
     return correlation * kept + np.sqrt(1 - correlation**2) * fresh
 
 
+class Drawn(NamedTuple):
+    """One condition of a simulated study."""
+
+    picks_a: NDArray[np.bool_]  # for each pair and each of its raters
+    predictions: list[Floats]  # each model's, for each photo
+
+
+def draw(
+    items: pd.DataFrame, a: Codes, b: Codes, workers: Codes, rng: np.random.Generator, *, conditions: Iterable[float],
+    models: Collection[float], rater_noise: Floats | float = RATER_NOISE_SD,
+) -> Iterator[Drawn]:  # fmt: skip
+    """`a` and `b` are each pair's rows of `items`, and `workers` its raters, who are other people in each condition.
+
+    `conditions` and `models` are factors on the size of errors. `rater_noise` may differ by worker.
+    """
+    photos, count = Photos(items, rng), max(workers.max() + 1, np.size(rater_noise))
+    first_errors = np.vstack([photos.shared, photos.own, photos.errors(len(models) - 1)])
+    for place, hardness in enumerate(conditions):
+        shared, *own = photos.changed(first_errors) if place else first_errors
+        looks = photos.to_raters(shared, hardness)
+        noise = rater_noise * rng.lognormal(0, 0.4, count)
+        lapse = np.where(rng.random(count) < GUESSERS, 1, rng.beta(1, 19, count))
+        picks_a = (looks[a] - looks[b])[:, None] + np.sqrt(2) * noise[workers] * rng.normal(size=workers.shape) > 0
+        picks_a = np.where(rng.random(workers.shape) < lapse[workers], rng.random(workers.shape) < 0.5, picks_a)
+        yield Drawn(
+            picks_a, [photos.to_model(shared, each, hardness * size) for each, size in zip(own, models, strict=True)]
+        )
+
+
 def simulate(
     items: pd.DataFrame, pairs: pd.DataFrame, bins: Bins, workers: Codes, rng: np.random.Generator, *,
     conditions: Mapping[str, float] | None = None, models: Mapping[str, float] | None = None,
     rater_noise: Floats | float = RATER_NOISE_SD,
 ) -> Evidence:  # fmt: skip
-    """One study on `items`. `workers` has a row of raters for each pair, and each condition gets raters of its own.
-
-    `conditions` and `models` give each name a factor on the size of errors. `rater_noise` may differ by worker.
-    """
-    conditions, models = conditions or {"": 1}, models or {"model": 1}
-    photos, names = Photos(items, rng), items.index
-    first_errors = np.vstack([photos.shared, photos.own, photos.errors(len(models) - 1)])
-    worker, count = workers.ravel(), max(workers.max() + 1, np.size(rater_noise))
-    a, b = (names.get_indexer(pairs[side]).repeat(workers.shape[1]) for side in ("item_a", "item_b"))
+    """What `draw` gives, as evidence with named conditions and models."""
+    conditions, models, names = conditions or {"": 1}, models or {"model": 1}, items.index
+    a, b = (names.get_indexer(pairs[side]) for side in ("item_a", "item_b"))
+    drawn = draw(
+        items, a, b, workers, rng, conditions=conditions.values(), models=models.values(), rater_noise=rater_noise
+    )
+    left, right = a.repeat(workers.shape[1]), b.repeat(workers.shape[1])
     answers, predictions = [], []
-    for place, (condition, hardness) in enumerate(conditions.items()):
-        shared, *own = photos.changed(first_errors) if place else first_errors
-        looks = photos.to_raters(shared, hardness)
-        noise = rater_noise * rng.lognormal(0, 0.4, count)
-        lapse = np.where(rng.random(count) < GUESSERS, 1, rng.beta(1, 19, count))
-        picks_a = looks[a] - looks[b] + np.sqrt(2) * noise[worker] * rng.normal(size=len(a)) > 0
-        picks_a = np.where(rng.random(len(a)) < lapse[worker], rng.random(len(a)) < 0.5, picks_a)
-        shown = {"left": names[a], "right": names[b], "chosen": names[np.where(picks_a, a, b)]}
-        answers.append(pd.DataFrame({"worker": worker + place * count, **shown, "condition": condition}))
-        for (model, size), errors in zip(models.items(), own, strict=True):
-            values = photos.to_model(shared, errors, hardness * size)
+    for place, (condition, each) in enumerate(zip(conditions, drawn, strict=True)):
+        worker = workers.ravel() + place * max(workers.max() + 1, np.size(rater_noise))
+        shown = {
+            "left": names[left],
+            "right": names[right],
+            "chosen": names[np.where(each.picks_a.ravel(), left, right)],
+        }
+        answers.append(pd.DataFrame({"worker": worker, **shown, "condition": condition}))
+        for model, values in zip(models, each.predictions, strict=True):
             predictions.append(
                 pd.DataFrame({"item": names, "prediction": values, "model": model, "condition": condition})
             )

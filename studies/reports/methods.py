@@ -2,6 +2,7 @@
 
 from studies import recruiting
 from studies.lifecycle import own_pairs
+from studies.lifecycle.deviations import sittings_under_another_question
 from studies.models import Contestant, Pair, Recruitment, Sitting, Study
 from studies.participation.quality import checks_in_words, exclusion_rules
 from studies.participation.texts import texts_of
@@ -104,6 +105,10 @@ def _task(study: Study, records: Records) -> list[str]:
         f"{'block' if blocks.max() == 1 else 'blocks'} of {_range(asked.min(), asked.max())} pairs and "
         f"{_range(catches.min(), catches.max())} catch trials, shown side by side under the question "
         f"“{texts_of(study).question}”",
+        f"The question was amended after {counted(earlier, 'sitting')} had finished under an earlier wording, "
+        "which the deviations give."
+        if (earlier := sittings_under_another_question(study))
+        else "",
         f"The task’s language was “{study.language}”." if study.language != "en" else "",
         f"Each pair was to be answered by {counted(study.answers_per_pair, 'person', 'different people')}{each}.",
         f"The higher value was on the left in {(sides == 'left').mean():.0%} of their trials." if len(sides) else "",

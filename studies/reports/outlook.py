@@ -107,7 +107,6 @@ def power_sentence(study: Study) -> str:
     expected = forecast(
         photos.drop_duplicates(),
         pairs,
-        Bins.parse(study.bins),
         answers_per_pair=study.answers_per_pair,
         block_size=study.block_size,
         blocks_per_person=study.blocks_per_person,

@@ -149,7 +149,7 @@ def make_plan(
     @cache
     def expect(design: Design) -> Forecast:
         return forecast(
-            paired, build(design.per_cell), bins, answers_per_pair=design.answers_per_pair, block_size=block_size,
+            paired, build(design.per_cell), answers_per_pair=design.answers_per_pair, block_size=block_size,
             blocks_per_person=blocks_per_person, kinds=kinds if design == current else kinds[:1],
         )  # fmt: skip
 

@@ -1,7 +1,7 @@
 """What the three functions share: reading the label table, and checking options."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TypedDict
 
 import pandas as pd
@@ -15,8 +15,8 @@ from studies.design.candidates import with_match
 from studies.design.folds import assign_folds, with_labels
 from studies.design.own import folds_around, place_pairs
 from studies.errors import Refusal
+from studies.phrases import reading_remarks
 
-ROWS_LISTED = 10
 Say = Callable[[str], object]
 Words = str | Iterable[str]
 Edges = str | Iterable[float]
@@ -50,14 +50,6 @@ def check_ranges(**options: tuple[float, float, float]) -> None:
     for name, (value, least, most) in options.items():
         if not least <= value <= most:
             raise Refusal(f"--{name.replace('_', '-')} should be from {least:,} to {most:,}.")
-
-
-def reading_remarks(notes: Sequence[str], left_out: Sequence[Sequence[object]]) -> list[str]:
-    """How a table was read, and which rows (number, reason) were left out."""
-    remarks = [*notes, *(f"Left out row {row}: {reason}." for row, reason in left_out[:ROWS_LISTED])]
-    if len(left_out) > ROWS_LISTED:
-        remarks.append(f"Left out {len(left_out) - ROWS_LISTED:,} more rows.")
-    return remarks
 
 
 def read_labels(labels: Tabular, trait: str, group: str | None, options: TableOptions, say: Say) -> Table:
