@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/deployment.md lists them."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -126,6 +127,10 @@ STORAGES: dict[str, dict[str, object]] = {
 }
 if _bucket := env.str("PAIRLAB_S3_BUCKET", ""):
     _endpoint = env.str("PAIRLAB_S3_ENDPOINT", "") or None
+    if _endpoint:
+        # boto3 otherwise sends each upload in chunks with a trailing checksum, which some other stores refuse or keep.
+        os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
+        os.environ.setdefault("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
     STORAGES["default"] = {
         "BACKEND": "storages.backends.s3.S3Storage",
         "OPTIONS": {"bucket_name": _bucket, "endpoint_url": _endpoint},

@@ -10,6 +10,7 @@ from studies.datasets.importing import delete_folder
 from studies.design.conditions import Condition
 from studies.errors import Refusal
 from studies.jobs import queue
+from studies.lifecycle.primary import primary_contrast
 from studies.models import Action, Job, Study
 from studies.phrases import listed
 from studies.scoring import control as scoring
@@ -38,6 +39,8 @@ def change(study: Study, changes: dict[str, Any], user: Any = None) -> None:
         for name, value in changes.items():
             setattr(stored, name, value)
         check_settings(stored)
+        if {"primary_contrast", "participants_by"} & set(changes):
+            primary_contrast(stored)  # Launch checks it again, since models and conditions can still change.
         stored.save(update_fields=list(changes))
         scoring.catch_up(stored)  # The question may be another.
         Action.log("study", stored, f"Changed: {listed([name.replace('_', ' ') for name in changes])}", user)
