@@ -59,8 +59,8 @@ def require_free(out: Path, names: Iterable[str]) -> None:
     if theirs := [name for name in names if name not in ours and os.path.lexists(out / name)]:
         more = [f"{len(theirs) - MOST_NAMED:,} more"] if len(theirs) > MOST_NAMED else []
         raise Refusal(
-            f"The folder {out.resolve()} already holds {listed(theirs[:MOST_NAMED] + more)}, which Pairlab did not write or which you have "
-            "changed since. Nothing was replaced. Move them away, or write somewhere else."
+            f"The folder {out.resolve()} already holds {listed(theirs[:MOST_NAMED] + more)}, which Pairlab "
+            "did not write or which you have changed since. Nothing was replaced. Move them, or write somewhere else."
         )
 
 

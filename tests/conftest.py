@@ -10,6 +10,9 @@ from django.core.signals import request_finished, request_started
 from django.db import close_old_connections
 from playwright.sync_api import sync_playwright
 
+# So that no test downloads a face model.
+os.environ.setdefault("PAIRLAB_LANDMARKS", "/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
+
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 
