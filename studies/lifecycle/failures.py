@@ -1,18 +1,31 @@
 """A study whose sittings keep failing pauses itself, before its budget goes on work that counts for nothing."""
 
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from django.core.files.storage import default_storage
 from django.db import transaction
 
 from studies import recruiting
-from studies.models import Action, Payment, Recruitment, Study
+from studies.models import IMPOSSIBLE, Action, Payment, Recruitment, Sitting, Study, picture_name
 from studies.participation.quality import FLAGS
 
 FIRST = 5
 LATEST, FAILED_OF_LATEST = 12, 10  # If a fifth of people fail by chance, this many do so once in 200,000 looks.
-NO_JUDGMENTS, NO_SITTING = "few-judgments", "no-sitting"
-CAUSES = FLAGS | {NO_SITTING: "was handed in with no finished sitting"}
+SITTINGS_READ = 200
+NO_SITTING, WITHDREW = "no-sitting", "withdrew"
+CAUSES = FLAGS | {NO_SITTING: "was handed in with no finished sitting", WITHDREW: "was withdrawn once finished"}
+
+
+class Outcome(NamedTuple):
+    """A piece of finished work. It failed if it has causes."""
+
+    at: datetime
+    causes: list[str]
+    network: str = ""
 
 
 def pause_if_failing(study: Study) -> None:
@@ -21,14 +34,14 @@ def pause_if_failing(study: Study) -> None:
     since = recruitment.resumed_at or recruitment.confirmed_at
     if not since or study.state != Study.State.COLLECTING:
         return
-    outcomes = _latest_outcomes(study, since)
-    failed = [causes for causes in outcomes if causes]
-    if not (recruitment.reward or study.credit or recruitment.route == Recruitment.Via.SONA):
-        # Nothing is being spent, and a careless crowd should not shut the study. Only what may be our fault counts.
-        failed = [causes for causes in failed if NO_JUDGMENTS in causes]
-    if len(failed) < FAILED_OF_LATEST and not FIRST <= len(failed) == len(outcomes):
+    outcomes = _outcomes(study, since)
+    if not _keep_failing(outcomes):
         return
-    reason = _explained(failed, len(outcomes))
+    if not (missing := missing_pictures(study)):
+        outcomes = _not_one_visitors(outcomes, recruitment)
+        if not _keep_failing(outcomes):
+            return
+    reason = _explained(outcomes[:LATEST], missing)
     with transaction.atomic():
         if Study.objects.filter(pk=study.pk, state=Study.State.COLLECTING).move(Study.State.PAUSED):
             Recruitment.objects.filter(pk=recruitment.pk).update(paused_because=reason, sync_at=None)
@@ -36,24 +49,64 @@ def pause_if_failing(study: Study) -> None:
     study.refresh_from_db()
 
 
-def _latest_outcomes(study: Study, since: datetime) -> list[list[str]]:
-    """For each of the latest pieces of finished work, why it does not count: nothing, if it does."""
-    finished = study.sittings.filter(finished_at__gt=since).order_by("-finished_at")
-    outcomes = list(finished.values_list("finished_at", "excluded_by")[:LATEST])
+def missing_pictures(study: Study) -> str:
+    """A sentence on the study's pictures that are not in the store, if any."""
+    digests = {digest for pair in study.pairs.values_list("photo_a__digest", "photo_b__digest") for digest in pair}
+    pictures = {condition.picture for condition in study.all_conditions}
+    names = {picture_name(study.dataset_id, digest, picture) for digest in digests for picture in pictures}
+    missing = set(names)
+    # One listing of each folder, since S3 would take a request for each file.
+    for folder in {str(PurePosixPath(name).parent) for name in names}:
+        with suppress(FileNotFoundError):
+            missing -= {f"{folder}/{file}" for file in default_storage.listdir(folder)[1]}
+    if not missing:
+        return ""
+    remedy = "Put them back from a backup" if study.launched else "Wait for any cropping, or put them back"
+    return f"{len(missing):,} of its {len(names):,} photo files are not in the store, such as {min(missing)}. {remedy}."
+
+
+def _outcomes(study: Study, since: datetime) -> list[Outcome]:
+    """Latest first."""
+    finished = study.sittings.filter(finished_at__gt=since).order_by("-finished_at")[:SITTINGS_READ]
+    outcomes = []
+    for at, state, causes, network in finished.values_list("finished_at", "state", "excluded_by", "address_hash"):
+        if state == Sitting.State.WITHDRAWN and not causes:
+            causes = [WITHDREW]
+        outcomes.append(Outcome(at or since, causes, network))
     empty = Payment.objects.filter(
         recruitment__study=study, state=Payment.State.HELD, kind=Payment.Kind.REWARD, sitting=None, created_at__gt=since
     )
-    outcomes += [(at, [NO_SITTING]) for at in empty.values_list("created_at", flat=True)]
-    return [causes for _, causes in sorted(outcomes, reverse=True)[:LATEST]]
+    outcomes += [Outcome(at, [NO_SITTING]) for at in empty.values_list("created_at", flat=True)]
+    return sorted(outcomes, reverse=True)
 
 
-def _explained(failed: list[list[str]], out_of: int) -> str:
-    counts = Counter(cause for causes in failed for cause in causes)
+def _keep_failing(outcomes: list[Outcome]) -> bool:
+    latest = outcomes[:LATEST]
+    failed = sum(bool(outcome.causes) for outcome in latest)
+    return failed >= FAILED_OF_LATEST or FIRST <= failed == len(latest)
+
+
+def _not_one_visitors(outcomes: list[Outcome], recruitment: Recruitment) -> list[Outcome]:
+    """A failure that costs nothing counts once for each network, so that one script cannot shut a study."""
+    rewarded = recruitment.reward or recruitment.study.credit or recruitment.route == Recruitment.Via.SONA
+    kept, networks = [], set()
+    for outcome in outcomes:
+        # Held pay is not spent, but a marketplace's place is.
+        costs = rewarded and (recruitment.endpoint or IMPOSSIBLE not in outcome.causes)
+        if outcome.causes and not costs:
+            if outcome.network in networks:
+                continue
+            networks.add(outcome.network)
+        kept.append(outcome)
+    return kept
+
+
+def _explained(latest: list[Outcome], missing: str) -> str:
+    failed = [outcome for outcome in latest if outcome.causes]
+    counts = Counter(cause for outcome in failed for cause in outcome.causes)
     causes = "; ".join(f"{CAUSES.get(cause, cause)} ({count})" for cause, count in counts.most_common(3))
-    advice = "Preview the task, and consider where its participants are coming from."
-    if NO_JUDGMENTS in counts:
-        advice = "The photos may not be loading: preview the task, and run `pairlab doctor`."
+    advice = missing or "Preview the task, run `pairlab doctor`, and consider where its participants are coming from."
     return (
-        f"Pairlab paused the study, because {len(failed)} of its latest {out_of} sittings could not be used: "
+        f"Pairlab paused the study, because {len(failed)} of its latest {len(latest)} sittings could not be used: "
         f"{causes}. {advice} Then resume it."
     )

@@ -15,6 +15,7 @@ from studies.participation.quality import UNCONFIRMED
 from studies.phrases import counted
 from studies.recruiting import rosters
 from studies.recruiting.locks import study_lock
+from studies.recruiting.routes import launched_routes, route_of
 
 
 def reconcile(
@@ -22,14 +23,19 @@ def reconcile(
 ) -> str:
     """Exclude the finished sittings that no export has listed, and hold their pay. Returns what came of it.
 
+    It covers each of the study's routes on the same platform, since a change of reward makes a new one.
     Whoever one export lists stays confirmed, so a newer export, or that of a second posting, only brings people back.
     """
     study, roster = recruitment.study, rosters.read_roster(recruitment, export, column)
+    kind = route_of(recruitment).kind_of_id
+    alike = [one.pk for one in launched_routes(study) if route_of(one).has_export and route_of(one).kind_of_id == kind]
     sync(study)
     with study_lock(study.pk), transaction.atomic():
         study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
         was_full = not seats.open_count(study)
-        earned = recruitment.payments.exclude(sitting=None).exclude(worker_id__startswith=ERASED)
+        earned = Payment.objects.filter(recruitment__in=alike, sitting__isnull=False).exclude(
+            worker_id__startswith=ERASED
+        )
         payments = list(earned.select_related("sitting").order_by("pk"))
         if not payments:
             raise Refusal("Nobody has finished through this route, or their ids have been erased.")
@@ -41,7 +47,7 @@ def reconcile(
                 "was changed. Check that it is this study's export. If it is, say so: they are then all excluded."
             )
         _apply(listed, missing, roster)
-        Recruitment.objects.filter(pk=recruitment.pk).update(reconciled_at=timezone.now())
+        Recruitment.objects.filter(pk__in=alike).update(reconciled_at=timezone.now())
         outcome = f"The export lists {len(listed):,} of {counted(len(payments), 'finished sitting')}."
         if missing:
             outcome += f" Excluded, with any unpaid reward held for your decision: {len(missing):,}."

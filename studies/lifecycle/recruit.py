@@ -104,6 +104,8 @@ class Sync:
         try:
             if market:
                 self.trade(market)
+            elif not recruitment.retired:
+                pause_if_failing(self.study)
             if self.close_if_done() and market:
                 self.tend(market, Q(ended=False))
         except Refusal as refusal:

@@ -11,7 +11,7 @@ from pairlab.launcher import migrate
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import pay
-from studies.lifecycle.run_folders import study_in
+from studies.lifecycle.run_folders import follow
 from studies.management.base import PairlabCommand
 from studies.models import Study
 from studies.recruiting.lists import Table
@@ -25,7 +25,7 @@ def amount(text: str) -> Decimal:
 
 
 def find_study(name: str) -> Study:
-    study = study_in(Path(name), simulated=False) or study_in(Path(name), simulated=True)
+    study = follow(Path(name))
     if not study and name.isdecimal():
         study = Study.objects.filter(pk=int(name)).first()
     if not study:

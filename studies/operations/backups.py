@@ -48,7 +48,7 @@ def write_backup(path: Path, site_id: str) -> None:
         with ZipFile(unfinished, "w") as archive:
             archive.writestr(MANIFEST, manifest.model_dump_json())
             archive.write(snapshot, DATABASE, ZIP_DEFLATED, compresslevel=1)
-            for name in stored_files():
+            for name in _stored_files():
                 # A file may have been deleted since it was listed.
                 with (
                     suppress(FileNotFoundError),
@@ -99,9 +99,9 @@ def _snapshot(path: Path) -> None:
         copy.executescript("PRAGMA secure_delete=ON; DELETE FROM django_session; PRAGMA journal_mode=DELETE")
 
 
-def stored_files(folder: str = "") -> Iterator[str]:
+def _stored_files(folder: str = "") -> Iterator[str]:
     with suppress(FileNotFoundError):
         folders, files = default_storage.listdir(folder)
         yield from (folder + name for name in files)
         for name in set(folders) - NOT_BACKED_UP:
-            yield from stored_files(f"{folder}{name}/")
+            yield from _stored_files(f"{folder}{name}/")

@@ -21,8 +21,8 @@ from studies import recruiting
 from studies.errors import Refusal
 from studies.jobs.waking import send_after_commit
 from studies.lifecycle import launch
-from studies.models import Chunk, Heartbeat, Recruitment, Study, picture_name
-from studies.operations.backups import stored_files
+from studies.lifecycle.failures import missing_pictures
+from studies.models import Chunk, Heartbeat, Recruitment, Study
 from studies.operations.identity import site_id
 from studies.recruiting.route import is_public
 from studies.scoring import control as scoring
@@ -64,8 +64,7 @@ def broker() -> str:
 
 
 def web() -> str:
-    last_started = settings.PAIRLAB_HOME / "site.url"
-    return _reach(last_started.read_text() if last_started.exists() else settings.PAIRLAB_LOCAL_URL)
+    return _reach(settings.PAIRLAB_LOCAL_URL)
 
 
 def sweep() -> str:
@@ -104,26 +103,13 @@ def security() -> str:
 def study(which: Study) -> str:
     faults = [*recruiting.troubles(which), scoring.status(which).error]
     if which.state != Study.State.CLOSED:
-        faults.append(_missing_pictures(which))
+        faults.append(missing_pictures(which))
     if any(faults):
         raise Refusal(" ".join(filter(None, faults)))
     if not launch.awaits_launch(which):
         return which.state
     launch.quote(which)
     return "ready to launch"
-
-
-def _missing_pictures(which: Study) -> str:
-    shown = which.pairs.values_list("photo_a__digest", "photo_b__digest")
-    digests = {digest for pair in shown for digest in pair}
-    pictures = {condition.picture for condition in which.all_conditions}
-    names = {picture_name(which.dataset_id, digest, picture) for digest in digests for picture in pictures}
-    # One listing of each folder, since S3 would take a request for each file.
-    stored = {name for folder in {name.rpartition("/")[0] for name in names} for name in stored_files(f"{folder}/")}
-    if not (missing := names - stored):
-        return ""
-    remedy = "Put them back from a backup" if which.launched else "Wait for any cropping, or put them back"
-    return f"{len(missing):,} of its {len(names):,} photo files are not in the store, such as {min(missing)}. {remedy}."
 
 
 SERVICES: dict[str, Check] = {

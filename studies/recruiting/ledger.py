@@ -44,13 +44,20 @@ def _maybe_paid_before_restore(link: OpenLink, sitting: Sitting) -> bool:
     return sitting.consented_at < restored_at or not (link.site or link.anonymous)
 
 
+def _rewarded_on_posting(recruitment: Recruitment) -> set[str]:
+    """A change of reward makes a new route here, while the platform may have one posting, known by its ending."""
+    same = {name: getattr(recruitment, name) for name in ("study", "route", "completion_code", "redirect_url")}
+    payments = Payment.objects.filter(recruitment__in=Recruitment.objects.filter(**same))
+    return set(payments.values_list("worker_id", flat=True))
+
+
 @transaction.atomic
 def _record_link(link: OpenLink) -> None:
     recruitment = lock(link.recruitment)
     if not (earned := _earned(recruitment)):
         return
     allowed, left = timedelta(minutes=allowed_minutes(recruitment)), room(recruitment)
-    rewarded = set(recruitment.payments.values_list("worker_id", flat=True)) if link.site else set()
+    rewarded = _rewarded_on_posting(recruitment) if link.site else set()
     for sitting, payment in earned:
         if link.anonymous:
             payment.worker_id = sitting.pay_code

@@ -54,6 +54,10 @@ class OpenLink(Route):
     def has_export(self) -> bool:
         return not self.anonymous
 
+    @property
+    def kind_of_id(self) -> str:
+        return self.site or self.id_parameter
+
     def made_link(self, query: Mapping[str, str]) -> bool:
         return not self.anonymous and self.id_parameter in query and "via" not in query
 

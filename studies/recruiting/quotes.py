@@ -10,7 +10,6 @@ from django.conf import settings
 from studies.errors import Refusal
 from studies.models import ZERO, Recruitment
 from studies.recruiting.budget import committed
-from studies.recruiting.links import OpenLink
 from studies.recruiting.market import Market, MarketError
 from studies.recruiting.route import Route, is_public, to_cent
 from studies.recruiting.routes import route_of
@@ -150,7 +149,7 @@ def _on_fair_pay(recruitment: Recruitment, advertised_minutes: int, likely_minut
 def _on_earlier_routes(route: Route) -> list[str]:
     notes = []
     for earlier in route.recruitment.study.recruitments.filter(retired=True).order_by("pk"):
-        if _kind_of_id(route_of(earlier)) != _kind_of_id(route) and earlier.sittings.exists():
+        if route_of(earlier).kind_of_id != route.kind_of_id and earlier.sittings.exists():
             notes.append(
                 f"{earlier} knew people by other ids, so Pairlab cannot stop them from taking part again here. "
                 "Recruit from another pool of people."
@@ -158,7 +157,3 @@ def _on_earlier_routes(route: Route) -> list[str]:
         if earlier.reward:
             notes.append(f"{earlier} has already committed {earlier.money(committed(earlier))}, on top of this.")
     return notes
-
-
-def _kind_of_id(route: Route) -> str:
-    return route.site or (route.id_parameter if isinstance(route, OpenLink) else "")

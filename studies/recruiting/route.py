@@ -65,6 +65,11 @@ class Route(ABC):
         return False
 
     @property
+    def kind_of_id(self) -> str:
+        """Routes with the same kind know a person by the same id."""
+        return self.site
+
+    @property
     def has_export(self) -> bool:
         """Whether its ids can be checked only against a file from the platform."""
         return False

@@ -132,12 +132,18 @@ def test_handing_in_first_or_withdrawing_does_not_release_held_pay(market):
     assert (market.times_paid(task), market.states()) == (0, {"held": 1})
 
 
-def test_a_second_block_on_a_platform_goes_out_as_a_bonus(http):
+def test_a_second_block_on_a_platform_is_a_bonus_and_one_export_covers_a_change_of_reward(http, tmp_path):
     world = LinkWorld("prolific-link", http)
     world.launch(study={"per_cell": 4, "blocks_per_person": 2})
-    task = world.work(world.work())
+    task = world.work()
+    launch.pause(world.study)
+    world.configure(reward=1)
+    launch.launch(world.study, launch.quote(world.study).token)
+    world.work(task.arrive())
     rows = [lists.list_table(world.recruitment, number).rows for number in pay.make_lists(world.study)]
-    assert rows == [[(task.worker,)], [(task.worker, world.reward)]]
+    assert rows == [[(task.worker,)], [(task.worker, 1)]]
+    (tmp_path / "export.csv").write_text(f"Participant id\n{task.worker}\n")
+    assert "lists 2 of 2" in reconcile(world.recruitment, tmp_path / "export.csv")
 
 
 def test_an_invitation_is_one_person_whatever_becomes_of_the_route(http):

@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import pytest
 from django.core.files.storage import default_storage
+from django.db.models import CharField
+from django.db.models.functions import Cast
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,7 +42,7 @@ def test_a_study_whose_photos_do_not_load_pauses_before_any_sweep_and_says_why(h
         world.arrive().consent()
     study.refresh_from_db()
     (reason,) = recruiting.troubles(study)
-    assert "5 of its latest 5 sittings" in reason and "photos may not be loading" in reason
+    assert "5 of its latest 5 sittings" in reason and "4 of its 4 photo files are not in the store" in reason
     assert "5 of its latest 5 sittings" in overview(study) and logged(study) == ["launch", "pause"]
     with pytest.raises(Refusal, match="5 of its latest 5 sittings"):
         doctor.study(study)
@@ -64,13 +66,28 @@ def test_a_marketplace_is_halted_when_its_places_keep_coming_back_empty(market):
     assert "handed in with no finished sitting (5)" in recruiting.troubles(study)[0]
 
 
-def test_careless_people_do_not_shut_an_unpaid_study(http):
+@pytest.mark.parametrize(("reward", "failing"), [(0, "see_nothing"), (1, "script")])
+def test_one_visitor_whose_failures_cost_nothing_cannot_shut_a_study(http, reward, failing):
     world = LinkWorld("link", http)
-    study = world.launch(seats=3, reward=0)
+    world.dataset = factories.make_dataset(12)
+    study = world.launch(seats=8, reward=reward)
     for _ in range(6):
-        world.work(ms=1)
+        getattr(world, failing)()
     world.sync()
     assert (study.state, study.sittings.filter(state="excluded").count()) == ("collecting", 6)
+    study.sittings.update(address_hash=Cast("pk", CharField()))
+    world.sync()
+    assert study.state == "paused"
+
+
+def test_finishing_and_withdrawing_again_and_again_does_not_drain_the_budget(http):
+    world = LinkWorld("link", http)
+    world.dataset = factories.make_dataset(12)
+    study = world.launch(seats=8)
+    for _ in range(5):
+        world.work().post("withdraw")
+    world.sync()
+    assert "was withdrawn once finished (5)" in recruiting.troubles(study)[0]
 
 
 def test_the_doctor_notices_a_missing_photo_file():

@@ -36,7 +36,7 @@ class Command(StudyCommand):
         checking = self.action("reconcile", "check the participants' ids against the platform's own export")
         checking.add_argument("file", type=Path)
         checking.add_argument("--column", default="", help="the column of ids, if Pairlab does not find it")
-        checking.add_argument("--route", type=int, help="the number of an earlier route, as `status` gives it")
+        checking.add_argument("--route", type=int, help="an earlier route on another platform, by its number")
         checking.add_argument("--even-if-none", action="store_true", help="go ahead although it lists nobody who came")
         for spending in (launching, adding):
             spending.add_argument("--confirm", metavar="TOTAL", help="agree to the cost without being asked")
@@ -60,6 +60,7 @@ class Command(StudyCommand):
                 self.stdout.write(f"  Payments that need you: {waiting}. See `pairlab pay {self.study.pk} ledger`.")
             if isinstance(route, OpenLink) and (unchecked := identity.unchecked(recruitment).count()):
                 command = f"pairlab recruit {self.study.pk} reconcile FILE"
+                command += f" --route {recruitment.pk}" if recruitment.retired else ""
                 self.stdout.write(f"  Sittings not yet checked against an export: {unchecked}. See `{command}`.")
         for trouble in recruiting.troubles(self.study):
             self.stdout.write(trouble)
