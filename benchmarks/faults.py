@@ -1,4 +1,4 @@
-"""Kill every part of Pairlab at seeded random moments during a rehearsed study, and count what was lost.
+"""Kill the parts of Pairlab, one or two at once, at seeded moments of a rehearsed study, and count what was lost.
 
 It needs PostgreSQL's and Redis's programs. Filling the disk needs the right to mount a tmpfs.
 """
@@ -17,7 +17,14 @@ import django
 from benchmarks.faulting.sites import Deployed, Local
 
 MODES = {"deployed": Deployed, "local": Local}
-MUST_BE_ZERO = ["lost_answers", "double_payments", "wrong_fill", "stuck_jobs"]
+MUST_BE_ZERO = [
+    "lost_answers",
+    "double_payments",
+    "unknown_payments",
+    "wrong_fill",
+    "wrong_model_answers",
+    "stuck_jobs",
+]
 
 
 def run_mode(mode, options):
@@ -37,7 +44,9 @@ def run_mode(mode, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small study, and 8 kills in each mode")
+    parser.add_argument(
+        "--quick", action="store_true", help="a small study, 8 kills in each mode, and no wait for leases"
+    )
     parser.add_argument("--kills", type=int, help="in each mode (100)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--mode", choices=MODES, help="by default both, side by side")
