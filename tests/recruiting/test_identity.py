@@ -140,7 +140,8 @@ def test_a_second_block_on_a_platform_is_a_bonus_and_one_export_covers_a_change_
     world.configure(reward=1)
     launch.launch(world.study, launch.quote(world.study).token)
     world.work(task.arrive())
-    rows = [lists.list_table(world.recruitment, number).rows for number in pay.make_lists(world.study)]
+    numbers = pay.make_lists(world.study)
+    rows = [lists.list_table(lists.route_of_list(world.study, number), number).rows for number in numbers]
     assert rows == [[(task.worker,)], [(task.worker, 1)]]
     (tmp_path / "export.csv").write_text(f"Participant id\n{task.worker}\n")
     assert "lists 2 of 2" in reconcile(world.recruitment, tmp_path / "export.csv")
