@@ -1,6 +1,5 @@
 """Crops that follow a face's landmarks: the aligned face, the same with its eyes barred, and its middle."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,9 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from inference.errors import InferenceError
+from inference.landmarks import ADVICE, NEEDS_68, locate
 from inference.pictures import GREY, Effects, decode
 
-DEBIAN_LANDMARKS = "/usr/share/dlib/shape_predictor_68_face_landmarks.dat"
 SIDE = 448
 # Between the eyes, between the eyes and the nose: points that hardly move with weight, so that the crop does
 # not scale away a face's width. Left eye, right eye and base of the nose, as shares of the side.
@@ -56,7 +55,7 @@ def crop(data: bytes, kind: str, effects: Effects = NO_EFFECTS) -> Cropped:
 
 def find_faces(image: Image.Image) -> list[Face]:
     """Largest first."""
-    detector, predictor = _models(os.environ.get("PAIRLAB_LANDMARKS") or DEBIAN_LANDMARKS)
+    detector, predictor = _models(locate())
     grey = image.convert("L")
     for side in SEARCH_SIDES:
         zoom = side / max(image.size)
@@ -82,7 +81,7 @@ def mid_face(image: Image.Image, landmarks: Points, marked: bool = False) -> Ima
     middle = _warp(image, eyes, places, (MID_FACE[0] * MID_FACE_ZOOM, MID_FACE[1] * MID_FACE_ZOOM))
     if marked:
         if len(landmarks) != 68:
-            raise InferenceError("Drawing the landmarks needs dlib's 68-point model in PAIRLAB_LANDMARKS.")
+            raise InferenceError(NEEDS_68)
         for at in np.polyval(np.polyfit(eyes, places, 1), landmarks):
             ImageDraw.Draw(middle).circle((at.real, at.imag), 1.25 * MID_FACE_ZOOM, "lime")
     return middle
@@ -113,14 +112,8 @@ def _warp(image: Image.Image, anchors: Points, places: Points, size: tuple[int, 
 
 
 @cache
-def _models(landmarks: str) -> tuple[dlib.fhog_object_detector, dlib.shape_predictor]:
-    advice = (
-        "Face crops need dlib's 5-point or 68-point landmark model. Set PAIRLAB_LANDMARKS to its .dat file "
-        "on each scoring worker, or install Debian's libdlib-data."
-    )
-    if not Path(landmarks).is_file():
-        raise InferenceError(advice)
+def _models(landmarks: Path) -> tuple[dlib.fhog_object_detector, dlib.shape_predictor]:
     try:
-        return dlib.get_frontal_face_detector(), dlib.shape_predictor(landmarks)
+        return dlib.get_frontal_face_detector(), dlib.shape_predictor(str(landmarks))
     except RuntimeError as error:
-        raise InferenceError(f"{Path(landmarks).name} cannot be read. {advice}") from error
+        raise InferenceError(f"{landmarks.name} cannot be read. {ADVICE}") from error

@@ -16,7 +16,7 @@ from studies.datasets.sheets import header_name
 from studies.design import holdout
 from studies.errors import Refusal
 from studies.models import Benchmark, Chunk, Classifier, Dataset, Study
-from studies.scoring import checkpoints, chunks, contestants, crops, features, files
+from studies.scoring import abilities, checkpoints, chunks, contestants, crops, features, files
 
 BASELINE = "frozen backbone"
 MAX_SEED = 2**31 - 1
@@ -105,7 +105,7 @@ def status(benchmark: Benchmark) -> Status:
     finished = not benchmark.classifiers.filter(totals__isnull=True).exists()
     errors = dict(own.filter(state=Chunk.State.FAILED).values_list("classifier__name", "error"))
     running = own.filter(state=Chunk.State.OPEN).exists()
-    error = "" if running else " ".join(f"{name}: {error}" for name, error in errors.items())
+    error = abilities.shortfall(work) if running else " ".join(f"{name}: {error}" for name, error in errors.items())
     return Status(total - chunks.photos_left(work), total, finished, error)
 
 

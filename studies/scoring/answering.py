@@ -102,7 +102,6 @@ def confirm(contestant: Contestant, typed: str, statement: str = "", user: Any =
 def run_chunk(chunk: Chunk) -> None:
     contestant = chunk.contestant
     assert contestant
-    crops.require(chunk.dataset, contestant.pictures)
     if unanswered := trials.unanswered(contestant):
         leases.held(chunk).update(size=chunk.done + len(unanswered))
         (_ask_endpoint if contestant.at_endpoint else _ask_here)(chunk, contestant, unanswered)

@@ -10,9 +10,9 @@ from django.utils import timezone
 from studies.jobs import leases
 from studies.jobs.waking import send_after_commit
 from studies.models import Chunk, Contestant
+from studies.scoring import abilities
 
 PHOTOS_PER_CHUNK = 256
-SEE_EVERY_CONDITION = [Chunk.Kind.TRAIN, Chunk.Kind.FIT, Chunk.Kind.ANSWER]
 
 
 def add(digests: Sequence[str], **fields: Any) -> None:
@@ -34,7 +34,6 @@ def due() -> QuerySet[Chunk]:
     features = unfinished.filter(kind=Chunk.Kind.FEATURES, classifier=OuterRef("classifier"))
     return unfinished.filter(
         Q(kind=Chunk.Kind.CROP) | ~Exists(crops),
-        ~Q(kind__in=SEE_EVERY_CONDITION) | ~Exists(cropping.filter(dataset=OuterRef("dataset"))),
         ~Q(kind=Chunk.Kind.FIT) | ~Exists(pieces),
         ~Q(kind=Chunk.Kind.CLASSIFY) | ~Exists(cropping) & ~Exists(features),  # It may span datasets and crops.
         free_at__lte=timezone.now(),
@@ -43,16 +42,17 @@ def due() -> QuerySet[Chunk]:
 
 def short_work_waits() -> bool:
     """Whether a chunk that is soon done has been left so long that no other worker seems free for it."""
-    return due().exclude(kind__in=Chunk.LONG).filter(free_at__lte=timezone.now() - 3 * leases.PAUSE).exists()
+    short = abilities.possible_here(due()).exclude(kind__in=Chunk.LONG)
+    return short.filter(free_at__lte=timezone.now() - 3 * leases.PAUSE).exists()
 
 
 def claim() -> Chunk | None:
-    # Crops come first, since a launch waits for them, and training last.
-    return leases.claim(
-        lambda: (
-            due().filter(kind=Chunk.Kind.CROP).first() or due().exclude(kind__in=Chunk.LONG).first() or due().first()
-        )
-    )
+    def next_free() -> Chunk | None:
+        # Crops come first, since a launch waits for them, and training last.
+        free = abilities.possible_here(due())
+        return free.filter(kind=Chunk.Kind.CROP).first() or free.exclude(kind__in=Chunk.LONG).first() or free.first()
+
+    return leases.claim(next_free)
 
 
 def finish(chunk: Chunk, **fields: Any) -> bool:

@@ -13,7 +13,7 @@ from inference.registry import trainable
 from studies.errors import Refusal
 from studies.models import Chunk, Contestant, FittedModel, ModelAnswer, Photo, Prediction, Study
 from studies.models.moves import MovingRows
-from studies.scoring import allocations, answering, checkpoints, chunks, contestants, crops, features
+from studies.scoring import abilities, allocations, answering, checkpoints, chunks, contestants, crops, features
 
 State = Contestant.State
 STAGES = {
@@ -89,15 +89,24 @@ def status(study: Study) -> Status:
     cropping = study.dataset.chunks.filter(kind=Chunk.Kind.CROP, crop__in=pictures)
     done, total, unit = _progress(study, own, cropping)
     finished = bool(entered) and all(contestant.state == State.DONE for contestant in entered)
-    errors = [f"{c.name}: {c.error}" for c in entered if c.error]
+    troubles = {contestant: _trouble(contestant) for contestant in entered}
+    errors = [f"{contestant}: {trouble}" for contestant, trouble in troubles.items() if trouble]
     notes = [f"{c.name}: {note}" for c in entered for note in c.notes]
-    if any(contestant.state == State.SCORING for contestant in entered):
+    if any(contestant.state == State.SCORING and not troubles[contestant] for contestant in entered):
         running = (own | cropping).filter(Chunk.in_hand())
         errors += [f"Trying again. {error}" for error in set(running.values_list("error", flat=True)) if error]
         stage = STAGES.get(running.values_list("kind", flat=True).first() or "", "Waiting for a worker")
         return Status(done, total, False, "", stage, errors + notes, unit)
     stage = "Scored" if finished else "Stopped" if errors else "Not scored yet"
     return Status(total if finished else done, total, finished, " ".join(errors), stage, notes, unit)
+
+
+def _trouble(contestant: Contestant) -> str:
+    """Why it has stopped, or waits for a worker that the site does not have."""
+    if contestant.state != State.SCORING:
+        return contestant.error
+    its_crops = Q(kind=Chunk.Kind.CROP, crop__in=[] if contestant.is_brought else contestant.pictures)
+    return abilities.shortfall(contestant.study.dataset.chunks.filter(Q(contestant=contestant) | its_crops))
 
 
 def _progress(study: Study, own: QuerySet[Chunk], cropping: QuerySet[Chunk]) -> tuple[int, int, str]:
@@ -123,7 +132,7 @@ def obstacles(study: Study) -> list[str]:
     """Why a model will have no result as things stand, for the researcher to know before money is spent."""
     found = []
     for contestant in study.contestants.exclude(state=State.DONE):
-        if cause := contestant.error or _out_of_reach(contestant):
+        if cause := _trouble(contestant) or _out_of_reach(contestant):
             found.append(f"{contestant.name}: {cause}")
     return found
 

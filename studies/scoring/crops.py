@@ -13,13 +13,14 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from inference.errors import UnreadablePhoto
+from inference import landmarks
+from inference.errors import InferenceError, UnreadablePhoto
 from inference.pictures import Effects, decode
 from studies.datasets.importing import delete_folder
 from studies.design.conditions import Picture
 from studies.errors import Refusal
-from studies.models import Chunk, Dataset, FaceCount, Study, picture_name
-from studies.scoring import chunks, files
+from studies.models import Chunk, Contestant, Dataset, FaceCount, Study, picture_name
+from studies.scoring import abilities, chunks, files
 
 SURVEY = 24
 STALLED_AFTER_SECONDS = 600
@@ -53,7 +54,8 @@ def request(dataset: Dataset, crop: str, at_most: int | None = None) -> None:
 
 
 def request_survey(dataset: Dataset) -> None:
-    request(dataset, Study.Crop.FACE, at_most=SURVEY)
+    if "dlib" not in abilities.lacking_everywhere():
+        request(dataset, Study.Crop.FACE, at_most=SURVEY)
 
 
 def face_share(dataset: Dataset) -> float | None:
@@ -74,7 +76,8 @@ def status(dataset: Dataset, crop: str) -> CropStatus:
     no_face = [item for item, digest in listed if faces.get(digest) == 0]
     several = [item for item, digest in listed if faces.get(digest)]
     stopped = done < total and not _chunks(dataset, crop).filter(state=Chunk.State.OPEN).exists()
-    return CropStatus(done, total, done >= total, failed.error if failed else "", no_face, several, stopped)
+    error = failed.error if failed else abilities.shortfall(_chunks(dataset, crop))
+    return CropStatus(done, total, done >= total, error, no_face, several, stopped)
 
 
 def shown_in(study: Study) -> list[str]:
@@ -123,7 +126,7 @@ def wait_for_all(study: Study) -> None:
 
 def require(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
     cropping = _status_of(dataset, pictures)
-    if cropping.stopped:
+    if cropping.stopped or (cropping.error and not cropping.finished):
         raise Refusal(cropping.error or "Making the pictures has stopped. Start it again on the Pairs tab.")
     if not cropping.finished:
         raise Refusal(f"The pictures are still being made ({cropping.done:,} of {cropping.total:,}).")
@@ -132,6 +135,27 @@ def require(dataset: Dataset, pictures: Iterable[str]) -> CropStatus:
 
 def require_all(study: Study) -> None:
     require(study.dataset, shown_in(study))
+
+
+def ready_for(contestant: Contestant) -> bool:
+    """Whether every picture that it sees is made. It refuses if nothing is making the rest."""
+    dataset, pictures = contestant.study.dataset, [] if contestant.is_brought else contestant.pictures
+    if dataset.chunks.filter(kind=Chunk.Kind.CROP, crop__in=pictures, state=Chunk.State.OPEN).exists():
+        return False
+    return require(dataset, pictures).finished
+
+
+def require_possible(study: Study) -> None:
+    """Refuse, with the remedy, if its crops are known to be beyond the workers. It may fetch the landmark model."""
+    wanted = {each.crop for each in study.all_conditions if not status(study.dataset, each.picture).finished}
+    for crop in wanted - {Study.Crop.WHOLE}:
+        if "dlib" in abilities.lacking_everywhere():
+            raise Refusal(f"Face crops cannot be made. {abilities.remedy('dlib')}")
+        try:
+            if abilities.workers_are_here():
+                landmarks.locate(crop)
+        except InferenceError as error:
+            raise Refusal(str(error)) from error
 
 
 def seen(pictures: list[str]) -> dict[str, Any]:

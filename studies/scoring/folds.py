@@ -14,7 +14,6 @@ from studies.scoring import allocations, chunks, crops, files, training
 def run_chunk(chunk: Chunk) -> None:
     contestant = chunk.contestant
     assert contestant
-    crops.require(chunk.dataset, contestant.pictures)
     everyone = allocations.rows_of(contestant.study)
     part = np.where(everyone["audit_fold" if chunk.for_audit else "fold"] == chunk.fold, "test", "training")
     everyone = everyone.assign(dataset=chunk.dataset_id, target=everyone["value"], part=part)

@@ -7,7 +7,7 @@ from inference.errors import InferenceError
 from studies.errors import Refusal
 from studies.jobs import leases
 from studies.models import Chunk, Photo
-from studies.scoring import checkpoints, chunks, features
+from studies.scoring import abilities, checkpoints, chunks, crops, features
 
 # The module whose `run_chunk` does each kind, imported when needed to keep other processes light.
 STEPS = {
@@ -22,6 +22,7 @@ STEPS = {
 
 def work() -> None:
     """Do chunks until none is due."""
+    abilities.report()
     chunk = chunks.claim()
     if chunk:
         chunks.wake()  # Each worker that finds work wakes the next.
@@ -38,6 +39,9 @@ def _attempt(chunk: Chunk) -> None:
 
 def _run(chunk: Chunk) -> None:
     """Turn the faults that another try would not mend into refusals."""
+    if chunk.contestant and chunk.kind != Chunk.Kind.FEATURES and not crops.ready_for(chunk.contestant):
+        leases.release(chunk, "")
+        return
     try:
         import_module(STEPS[chunk.kind]).run_chunk(chunk)
     except InferenceError as error:

@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from inference.crops import DEBIAN_LANDMARKS
+from inference.landmarks import DEBIAN_LANDMARKS
 from studies.rehearsal.faces import draw_face
 from tests.inference.tiny_models import write_model
 

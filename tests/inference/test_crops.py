@@ -1,10 +1,16 @@
+import bz2
+import hashlib
 import io
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from inference import crops
+from inference import landmarks as sources
 from inference.errors import InferenceError
 from tests.inference.conftest import jpeg
 
@@ -42,3 +48,31 @@ def test_a_missing_landmark_model_says_what_to_set(monkeypatch, tmp_path):
     monkeypatch.setenv("PAIRLAB_LANDMARKS", str(tmp_path / "absent.dat"))
     with pytest.raises(InferenceError, match="Set PAIRLAB_LANDMARKS"):
         crops.find_faces(Image.new("RGB", (9, 9)))
+
+
+@pytest.fixture
+def maker(monkeypatch, tmp_path):
+    """A folder served on loopback in place of the maker's, on a machine with no landmark model."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.delenv("PAIRLAB_LANDMARKS", raising=False)
+        monkeypatch.setattr(sources, "DEBIAN_LANDMARKS", str(tmp_path / "absent.dat"))
+        monkeypatch.setattr(sources, "SOURCE", f"http://127.0.0.1:{server.server_port}/model.bz2")
+        monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
+        yield tmp_path / "model.bz2"
+        server.shutdown()
+
+
+def test_the_landmark_model_is_fetched_once_and_only_if_its_hash_is_right(maker, monkeypatch):
+    with pytest.raises(InferenceError, match=r"could not be downloaded.*Set PAIRLAB_LANDMARKS"):
+        sources.locate()
+    maker.write_bytes(bz2.compress(b"trees"))
+    with pytest.raises(InferenceError, match="not the landmark model"):
+        sources.locate()
+
+    monkeypatch.setattr(sources, "SOURCE_SHA256", hashlib.sha256(maker.read_bytes()).hexdigest())
+    sources.locate()
+    maker.unlink()
+    assert sources.locate().read_bytes() == b"trees"
+    with pytest.raises(InferenceError, match="68-point"):
+        sources.locate("mid-face-landmarks")

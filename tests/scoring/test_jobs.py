@@ -299,8 +299,8 @@ def test_crops_do_not_outlive_their_dataset(enter, landmarks, settings):
 def test_a_failed_crop_stops_the_models_that_need_it(study, enter, monkeypatch, tmp_path):
     monkeypatch.setenv("PAIRLAB_LANDMARKS", str(tmp_path / "absent.dat"))
     enter(study, name="cropped", crop="face")
-    assert score(study).error.startswith("cropped: Face crops need")
-    assert crops.status(study.dataset, "face").error.startswith("Face crops need")
+    assert score(study).error.startswith("cropped: There is no landmark model")
+    assert crops.status(study.dataset, "face").error.startswith("There is no landmark model")
     assert [contestant.state for contestant in study.contestants.all()] == ["done", "failed"]
 
 

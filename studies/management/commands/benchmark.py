@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from pairlab.launcher import Site
 from studies.classifiers import benchmarks, from_file, labels
 from studies.config import benchmark_file
 from studies.management.running import SiteCommand
 from studies.models import Benchmark
+from studies.outputs import writing
 from studies.reports import benchmark as report
 from studies.scoring import checkpoints
 
@@ -25,7 +25,7 @@ class Command(SiteCommand):
         path, out = options["file"], options["out"]
         file = benchmark_file.load(path)
         out.mkdir(parents=True, exist_ok=True)
-        with Site(options["host"], options["port"]):
+        with self.site(options):
             with self.bar("Importing photos") as show:
                 benchmark = from_file.benchmark_for(file, path.parent, show)
             for dataset in labels.datasets_of(benchmark):
@@ -42,8 +42,9 @@ class Command(SiteCommand):
         benchmark.refresh_from_db()
         if not (tested := list(benchmark.classifiers.filter(totals__isnull=False))):
             return
-        for name, content in report.files(benchmark).items():
-            (out / name).write_bytes(content)
+        with writing(out, "benchmark") as staging:
+            for name, content in report.files(benchmark).items():
+                (staging / name).write_bytes(content)
         for reason, count in benchmark.counts["left_out"].items():
             self.say(f"Photos left out because {reason.lower()}: {count:,}.")
         for row in report.summary(tested).to_dict("records"):
