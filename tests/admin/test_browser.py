@@ -14,11 +14,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.contrib.staticfiles import finders
 from playwright.sync_api import expect
 
 from studies.rehearsal.faces import draw_dataset
 
 PATIENCE_MS = 120_000
+ERRORS = '<ul class="errorlist"><li>Too wide</li></ul>'
 # To preload style sheets, axe would add inline ones, which the site's policy blocks.
 AXE = {"preload": False, "resultTypes": ["violations"]}
 
@@ -182,3 +184,23 @@ def answer_a_block(task, press):
         task.locator(f"#{('left', 'right')[turn % 2]}[aria-disabled=false]").click()
     task.get_by_role("heading", name="Thank you").wait_for()
     task.close()
+
+
+def test_a_finished_job_shows_its_result_and_keeps_messages_errors_and_typing(browser):
+    def screen(messages, body, errors=""):
+        return f"""<script src="/pairlab.js" defer></script>{messages}<div id="content">
+            <div class="page" data-phase="{len(body)}">{body}
+            <form><input name="seed"></form><form action="/other">{errors}<input name="bins"></form></div></div>"""
+
+    waiting = screen('<ul class="messagelist"><li>A warning</li></ul>', '<p id="job" data-live>Working</p>', ERRORS)
+    page, served = browser.new_page(), [waiting]
+    page.route("http://localhost/pairlab.js", lambda route: route.fulfill(path=finders.find("admin/pairlab.js")))
+    page.route("http://localhost/", lambda route: route.fulfill(body=served[-1], content_type="text/html"))
+    page.goto("http://localhost/")
+    served.append(screen("", '<p id="job" data-live>Working</p>'))
+    page.locator("[name=seed]").fill("77")
+    served.append(screen("", "<p>The result</p>"))
+    expect(page.get_by_text("The result")).to_be_visible(timeout=PATIENCE_MS)
+    assert page.locator("li").all_inner_texts() == ["A warning", "Too wide"]
+    expect(page.locator("[name=seed]")).to_have_value("77")
+    expect(page.locator("[name=seed]")).to_be_focused()
