@@ -56,6 +56,7 @@ def prepare(study: Study) -> None:
     if study.state != Study.State.DRAFT:
         return
     designed = study.settings()
+    crops.require_possible(study)
     if crops.hides_part(study):
         crops.wait_for_all(study)  # A photo with no face found has no such picture, and is in no pair.
     items, easy = _set_aside(study, study_items(study))

@@ -78,7 +78,9 @@ class Lab:
             self.studies.append(study.pk)
             self.pairlab("recruit", study.pk, "route", self.route_file(route))
             self.press("preregister", study.pk)
-        self.waiting_for_crops = ready_study(dataset, name="Cropped", crop="face", **DESIGN, **CHECKS).pk
+        self.waiting_for_crops = ready_study(
+            dataset, name="Grey", conditions=[{"name": "grey", "grey": True}], **DESIGN, **CHECKS
+        ).pk
 
     def study(self, number):
         return Study.objects.get(pk=self.studies[number])

@@ -30,7 +30,7 @@ def needs(*programs):
 def environment(tmp_path):
     """What a user has: no settings, and an empty data folder."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PAIRLAB", "DJANGO"))}
-    return kept | {"PAIRLAB_HOME": str(tmp_path / "home")}
+    return kept | {"PAIRLAB_HOME": str(tmp_path / "home"), "PAIRLAB_LANDMARKS": os.environ["PAIRLAB_LANDMARKS"]}
 
 
 @pytest.fixture

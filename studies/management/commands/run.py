@@ -58,6 +58,7 @@ class Command(SiteCommand):
             self.report(study, out)
 
     def get_ready(self, study: Study, options: dict[str, Any]) -> None:
+        crops.require_possible(study)
         if crops.hides_part(study):  # The pairs wait for these pictures, which would otherwise look like a hang.
             crops.request_all(study)
             self.wait_for("Finding faces", lambda: crops.status_of_all(study))
