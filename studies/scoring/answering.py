@@ -1,6 +1,7 @@
 """Models that Pairlab asks the participants' question: on its own workers (vlm:) or at an endpoint (api:)."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -260,12 +261,10 @@ def _conclude(contestant: Contestant) -> None:
 
 
 def _notes(contestant: Contestant) -> list[str]:
-    notes = []
-    for choice, title in (
-        (ModelAnswer.Choice.REFUSED, "Refusals"),
-        (ModelAnswer.Choice.UNREADABLE, "Unreadable replies"),
-    ):
-        replies = contestant.answers.filter(choice=choice)
-        if count := replies.count():
-            notes.append(f"{title}: {count:,} of {contestant.answers.count():,}.")
-    return notes
+    choices = Counter(contestant.answers.filter(pair__kind=Pair.Kind.SCORED).values_list("choice", flat=True))
+    titles = {"refused": "Refusals", "unreadable": "Unreadable replies"}
+    return [
+        f"{title} on scored pairs: {choices[choice]:,} of {choices.total():,}."
+        for choice, title in titles.items()
+        if choices[choice]
+    ]

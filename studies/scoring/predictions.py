@@ -206,17 +206,26 @@ def _split_facts(contestant: Contestant, rows: pd.DataFrame) -> dict[str, Any]:
     spread = [rows.groupby(column)["fold"].transform("nunique") > 1 for column in ("person", "digest")]
     seen = bool(((spread[0] | spread[1]) & rows["paired"]).any())
     training = [rows[rows["fold"] != fold] for fold in sorted(set(rows["fold"])) if fold >= 0]
-    trained_on = f"{np.mean([len(part) for part in training]):,.0f} photos"
-    if study.dataset.has_people:
-        trained_on += f" of {np.mean([part['person'].nunique() for part in training]):,.0f} people"
     return {
         # With no person column, nothing tells whether two photos show one person.
         "saw_paired_people": seen if seen or study.dataset.has_people else None,
         "split": study.split if len(training) == 1 else f"cross-fitted in {len(training)} folds",
         "seed": study.seed,
         "training_photos": ", ".join(str(len(part)) for part in training),
-        "trained_on": trained_on if len(training) == 1 else f"{trained_on} in each fold, on average",
+        "trained_on": _training_size(rows, study.dataset.has_people),
     }
+
+
+def _training_size(rows: pd.DataFrame, has_people: bool) -> str:
+    """Of the models that judge the pairs, each counted by its share of the paired photos."""
+    judged = rows.loc[rows["paired"] & (rows["fold"] >= 0), "fold"].value_counts()
+    if judged.empty:
+        return ""
+    training = [rows[rows["fold"] != fold] for fold in judged.index]
+    size = f"{np.average([len(part) for part in training], weights=judged):,.0f} photos"
+    if has_people:
+        size += f" of {np.average([part['person'].nunique() for part in training], weights=judged):,.0f} people"
+    return size if len(training) == 1 else f"{size} in each fold, on average"
 
 
 def _apply(

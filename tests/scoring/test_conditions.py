@@ -117,3 +117,13 @@ def test_an_svr_that_stops_early_says_so(enter, monkeypatch):
     monkeypatch.setattr("inference.svr.MAX_ROUNDS", 2)
     (note,) = score(enter(study_of(bars(people=10))).study).notes
     assert "before it had converged" in note
+
+
+def test_the_training_size_is_that_of_the_folds_which_judge_pairs(enter):
+    study = study_of(bars(people=20))
+    study.allocations.filter(fold__in=[1, 2]).update(fold=0)
+    study.pairs.exclude(photo_a__allocations__fold=0).delete()
+    model = enter(study)
+    score(study)
+    model.refresh_from_db()
+    assert model.provenance["trained_on"] == "16 photos of 8 people"
