@@ -10,6 +10,8 @@ FROM build-web AS build-scoring
 ARG DEVICE=cpu
 RUN if [ "$DEVICE" = cpu ]; then pip install --no-deps --index-url https://download.pytorch.org/whl/cpu torch torchvision; fi
 RUN pip install "/source[scoring]"
+# The public-domain landmark model, kept outside the data volume.
+RUN XDG_CACHE_HOME=/opt/pairlab/cache python -m inference.landmarks
 
 FROM python:3.11-slim-bookworm AS base
 RUN useradd --uid 10001 --create-home --home-dir /data pairlab
@@ -17,7 +19,7 @@ ENV PATH=/opt/pairlab/bin:$PATH PAIRLAB_HOME=/data HF_HOME=/data/weights PYTHONU
 WORKDIR /data
 
 FROM base AS scoring
-RUN apt-get update && apt-get install --yes --no-install-recommends libdlib-data && rm -r /var/lib/apt/lists/*
+ENV PAIRLAB_LANDMARKS=/opt/pairlab/cache/pairlab/shape_predictor_5_face_landmarks.dat
 COPY --from=build-scoring /opt/pairlab /opt/pairlab
 USER pairlab
 CMD ["pairlab", "serve", "--only", "scoring"]

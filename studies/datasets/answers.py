@@ -177,7 +177,7 @@ def _about_rows(rows: pd.DataFrame, worker_column: str, keep: Sequence[str]) -> 
         about["excluded_by"] = rows["excluded_by"]
     for name in keep:
         if name not in about and name not in SIDES:
-            about[name] = labels(trials.given_once(rows[require(rows, name)], about["worker"]))
+            about[name] = trials.given_once(labels(rows[require(rows, name)]), about["worker"])
     return about
 
 

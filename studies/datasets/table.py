@@ -10,14 +10,12 @@ import pandas as pd
 
 from studies.datasets import minors, people
 from studies.datasets.cells import MISSING, NO, NO_NUMBER, YES, header_name, labels, numbers
-from studies.datasets.columns import CONSECUTIVE_ROWS, ITEM_COLUMNS, NONE, Columns
+from studies.datasets.columns import CONSECUTIVE_ROWS, NONE, Columns
 from studies.datasets.faults import NeedsOption, list_faults
 from studies.datasets.names import PHOTO_SUFFIX
 from studies.datasets.sheets import Tabular, read_sheet
 from studies.datasets.units import HEIGHT, WEIGHT, is_unit, metres_and_kilograms, without_own_unit
 from studies.errors import Refusal
-
-__all__ = ["CONSECUTIVE_ROWS", "ITEM_COLUMNS", "NONE", "POSSIBLE", "Columns", "Table", "read_table"]
 
 MAX_ITEMS = 500_000
 MAX_ROWS_UNDER_HEADER = 3

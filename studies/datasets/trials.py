@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from studies.datasets import limits
-from studies.datasets.cells import MISSING, each_distinct, labels
+from studies.datasets.cells import each_distinct, labels
 from studies.datasets.sheets import TABLE_SUFFIXES, EmptyFile, Tabular, its_columns, read_sheet
 from studies.errors import Refusal
 from studies.phrases import counted
@@ -90,7 +90,7 @@ def repeats(sheet: pd.DataFrame, answer_columns: Collection[str], has_worker: bo
 
 def given_once(cells: pd.Series, within: pd.Series | pd.Index) -> pd.Series:
     """Fill the gaps of each file or participant that has just one entry, as when jsPsych records it on one row."""
-    stated = cells.mask(each_distinct(cells, str.lower).isin(MISSING))
+    stated = cells.mask(cells == "")
     if stated.notna().all():
         return cells
     groups = stated.groupby(within.to_numpy())

@@ -122,6 +122,12 @@ def test_psychopy_files_name_their_participant_and_a_fault_names_its_file(write,
         read_answers(tmp_path / "data", NAMES, *options)
 
 
+def test_only_an_empty_cell_names_no_condition_or_worker(write):
+    path = write("worker,left,right,chosen,condition,diet\nNA,1,2,1,NA,None\nNA,1,3,1,null,\n")
+    found = read_answers(path, NAMES, keep=["diet"]).kept[["worker", "condition", "diet"]]
+    assert found.to_numpy().tolist() == [["na", "NA", "none"], ["na", "null", "none"]]
+
+
 def test_any_column_can_name_the_worker(write):
     path = write("left,right,chosen,performer\n1,2,2,p\n")
     with pytest.raises(Refusal, match="--worker"):
