@@ -208,7 +208,7 @@ def summarise(studies: list[tuple[pd.DataFrame, pd.Series]]) -> dict[str, object
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=2000)
+    parser.add_argument("--studies", type=int, default=1200)
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.processes) as pool:

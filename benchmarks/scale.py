@@ -3,6 +3,9 @@
 Needs `pip install choix crowd-kit`. Each starts from the same answers in memory, in the form that it asks for. The
 peers' fast fits have no normal prior, so for this comparison Pairlab's is made too wide to matter; a test holds its
 usual one against choix's slower fit. Both peers keep a table of every photo against every other, hence 1,000 photos.
+
+Crowd-Kit 1.4 compares each step with itself, and so stops after two. Agreement is taken with its stopping rule off,
+but the speed is against the quickest run of any peer, that unfinished one included.
 """
 
 import json
@@ -47,11 +50,14 @@ def main() -> None:
     listed = list(zip(winner.tolist(), loser.tolist(), strict=True))
     frame = pd.DataFrame({"left": winner, "right": loser, "label": winner, "worker": 0})
     seconds, ours = timed(lambda: with_pairlab(winner, loser, PHOTOS, prior_sd=1000))
+
+    def with_crowd_kit(**options: float) -> np.ndarray:
+        return np.log(BradleyTerry(n_iter=200, **options).fit_predict(frame).sort_index().to_numpy())
+
     peers = {
         "choix": timed(lambda: choix.ilsr_pairwise(PHOTOS, listed)),
-        "crowd_kit": timed(
-            lambda: np.log(BradleyTerry(n_iter=1000, tol=1e-6).fit_predict(frame).sort_index().to_numpy())
-        ),
+        "crowd_kit": timed(lambda: with_crowd_kit(tol=0)),
+        "crowd_kit_unfinished": timed(with_crowd_kit),
     }
     figures = {"pairlab_seconds": round(seconds, 3)}
     for name, (their_seconds, theirs) in peers.items():

@@ -84,6 +84,8 @@ class Reading:
 
     def people(self, answers: pd.DataFrame) -> pd.DataFrame:
         """As the analysis takes them. Marketplace ids go no further than this."""
+        # As categories, a million names are looked up and written once for each photo.
+        answers = answers.astype(dict.fromkeys(["worker", *SIDES], "category"))
         for worker in answers["worker"].unique():
             self.workers.setdefault(worker, f"w{len(self.workers) + 1:04}")
         condition = one_spelling(answers["condition"], self.conditions)
