@@ -114,8 +114,9 @@ def claim(results: Results, verdict: Verdict) -> str:
             before, after = f"the group {first} is", f"the group {second}{where}"
         case Kind.CONDITIONS:
             who = "people do" if contrast.contestant == HUMANS else f"{_model(results, contrast.contestant)} does"
-            before, after = f"in {first}, {who}", f"in {second}"
-            words |= {"equivalent": "as well as"}
+            before, after = who, f"in {second}"
+            words = {"higher": f"better in {first} than", "lower": f"worse in {first} than"}
+            words["equivalent"], undecided = f"as well in {first} as", f"better or worse in {first} than"
         case Kind.INTERACTION:
             before, after = f"going from {first} to {second} costs people", _model(results, contrast.contestant)
             words = {"higher": "more than", "lower": "less than", "equivalent": "as much as"}

@@ -41,7 +41,7 @@ def test_frames_give_what_the_command_writes_and_conditions_never_pool(study, tm
     options = f"--bins {BINS} --primary-contrast conditions --out out"
     printed = conftest.pairlab(f"report labels.csv --answers answers.csv --predictions predictions.csv {options}")
     found = compare(study, primary_contrast="conditions")
-    assert printed.startswith(f"{found}\n") and printed.startswith("In “whole”, people do better than in “中顔面”.")
+    assert printed.startswith(f"{found}\n") and printed.startswith("People do better in “whole” than in “中顔面”.")
     for name, table in {"accuracy_by_bin": found.accuracy, "contrasts": found.contrasts}.items():
         pd.testing.assert_frame_equal(pd.read_csv(f"out/{name}.csv"), table.replace("", None), check_dtype=False)
     assert ",".join(found.contrasts).startswith(
