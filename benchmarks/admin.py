@@ -29,6 +29,7 @@ django.setup()
 import numpy as np
 from django.contrib.auth.models import User
 from django.db import connection, reset_queries, transaction
+from django.db.models import Model
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -40,12 +41,12 @@ from studies import recruiting
 from studies.datasets.importing import import_dataset
 from studies.lifecycle import launch
 from studies.lifecycle.prepare import prepare
-from studies.models import Dataset, FaceCount, Photo, Study
+from studies.models import Answer, Dataset, FaceCount, Participant, Payment, Photo, Sitting, Study
 from studies.models.sql import insert_rows, run_sql
 from studies.participation.progress import refresh_tally
 
 STUDY_PAGES = ["study", "pairs", "settings", "models", "plan", "report", "preview", "recruiting_setup"]
-STUDY_PAGES += ["protocol", "ethics", "amendments", "erase_participants"]
+STUDY_PAGES += ["protocol", "ethics", "amendments", "erase_participants", "conditions"]
 ANSWERS_PER_PAIR = 10
 REPEATS = 5
 
@@ -75,29 +76,32 @@ def make_study(photos: int, answers: int) -> Study:
     return study
 
 
+def insert_from(example: Model, rows: str, **columns: str) -> None:
+    """Insert a copy of `example` for each of the SQL `rows`, with some `columns` computed from them."""
+    fixed = {
+        field.column: field.get_db_prep_save(field.pre_save(example, add=True), connection)
+        for field in example._meta.concrete_fields
+        if field.column not in columns and not (field.primary_key or field.has_db_default())
+    }
+    names = ", ".join(map(connection.ops.quote_name, [*columns, *fixed]))
+    values = ", ".join([*columns.values(), *["%s"] * len(fixed)])
+    run_sql(f"INSERT INTO {example._meta.db_table} ({names}) SELECT {values} {rows}", fixed.values())
+
+
 @transaction.atomic
 def answer_everything(study: Study) -> None:
     """Give each seat a paid participant who has won it. They take the seat's id."""
-    route, now = recruiting.current(study).pk, timezone.now()
+    route, now = recruiting.current(study), timezone.now()
     seats = f"FROM studies_seat WHERE study_id = {study.pk}"
-    run_sql(f"INSERT INTO studies_participant (id, study_id, worker_id) SELECT id, study_id, id {seats}")
-    run_sql(
-        "INSERT INTO studies_sitting (id, study_id, participant_id, seat_id, state, flags, recruitment_id, place_id, "
-        "arrival, address_hash, consent_version, consented_at, active_at, finished_at, device, about_you) "
-        "SELECT id, study_id, id, id, 'won', CASE id %% 10 WHEN 0 THEN '[\"away\"]' ELSE '[]' END, %s, '', '{}', '', "
-        f"'', %s, %s, %s, '', '{{}}' {seats}",
-        [route, now, now, now],
-    )
+    insert_from(Participant(study=study), seats, id="id", worker_id="id")
+    sitting = Sitting(study=study, recruitment=route, state="won", consented_at=now, active_at=now, finished_at=now)
+    flags = """CASE id %% 10 WHEN 0 THEN '["away"]' ELSE '[]' END"""
+    insert_from(sitting, seats, id="id", participant_id="id", seat_id="id", flags=flags, secret="id", pay_code="id")
     run_sql(f"UPDATE studies_seat SET winner_id = id WHERE study_id = {study.pk}")
-    run_sql(
-        "INSERT INTO studies_answer (sitting_id, trial_id, choice, response_ms, away_ms, shown_px, input) "
-        f"SELECT seat_id, id, 'left', 900, 0, 300, 'key' FROM studies_trial WHERE seat_id IN (SELECT id {seats})"
-    )
-    run_sql(
-        "INSERT INTO studies_payment (recruitment_id, sitting_id, worker_id, kind, state, amount, fee, reason, "
-        f"category, note, token, created_at) SELECT %s, id, id, 'reward', 'owed', 1, 0, '', '', '', %s, %s {seats}",
-        [route, "0" * 32, now],
-    )
+    answer = Answer(choice="left", response_ms=900, away_ms=0, shown_px=300, input="key")
+    insert_from(answer, f"FROM studies_trial WHERE seat_id IN (SELECT id {seats})", sitting_id="seat_id", trial_id="id")
+    payment = Payment(recruitment=route, kind="reward", state="owed", amount=1, fee=0)
+    insert_from(payment, seats, sitting_id="id", worker_id="id")
     refresh_tally(study)
 
 
