@@ -47,12 +47,10 @@ def making_room(cells: pd.DataFrame, per_cell: int) -> list[str]:
         advice.append(f"The bins run past the data: no two photos that can be paired differ by more than {reach:g}.")
     if (top := short["bin_low"].min()) > cells["bin_low"].min():
         advice.append(f"Every cell up to a gap of {top:g} can be filled, so the bins could end there.")
-    elif reach < cells["bin_high"].max():
-        advice.append(f"End them at {reach:g} or lower.")
     elif empty := sorted(set(cells["category"]) - set(filled["category"])):
         advice.append(f"There are no {' or '.join(empty)} pairs at any gap. Name only the larger groups to pair.")
     else:
-        advice.append("Fewer pairs per cell, wider bins or fewer groups would fit.")
+        advice.append("Even the first bin is short, so ask for fewer pairs per cell, wider bins or fewer groups.")
     return advice
 
 

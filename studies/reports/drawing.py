@@ -17,6 +17,11 @@ from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
+from studies.analysis.evidence import HUMANS
+from studies.analysis.results import Results
+from studies.reports.context import trait_name
+from studies.reports.numbers import contestant_name
+
 FORMATS = ("svg", "pdf", "png")
 WIDTH = 7.0  # inches: two journal columns
 Look = dict[str, Any]
@@ -27,6 +32,7 @@ GREY = "#767676"
 # Okabe and Ito's palette.
 COLOURS = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 PEOPLE: Look = {"color": "black", "marker": "o", "linestyle": "-"}
+NO_LINE: Look = {"linestyle": "none"}
 USUAL_FONT = "DejaVu Sans"
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -68,6 +74,19 @@ def looks_for(names: Iterable[str]) -> dict[str, Look]:
     }
 
 
+def contestant_looks(results: Results) -> dict[str, Look]:
+    return {HUMANS: PEOPLE} | looks_for(results.evidence.models)
+
+
+def named(looks: dict[str, Look]) -> dict[str, Look]:
+    return {contestant_name(name): look for name, look in looks.items()}
+
+
+def gap_axis(axes: Axes, results: Results) -> None:
+    edges = results.evidence.bins.edges
+    axes.set(xlabel=f"Gap in {short(trait_name(results.evidence))}", xlim=(edges[0], edges[-1]))
+
+
 def canvas(
     panels: int, columns: int, legend: dict[str, Look], *, height: float = 2.1, left: float = 0.6, width: float = WIDTH
 ) -> tuple[Figure, list[Axes]]:
@@ -101,8 +120,8 @@ def shifts(count: int) -> np.ndarray:
     return (np.arange(count) - (count - 1) / 2) * min(0.2, 0.7 / count)
 
 
-def plot_series(axes: Axes, series: list[tuple[pd.DataFrame, Look]], x: str, y: str) -> None:
-    """Percentages with their intervals. Of many series only the first two get bars, or none could be read."""
+def plot_series(axes: Axes, series: list[tuple[pd.DataFrame, Look]], x: str, y: str, scale: float = 100) -> None:
+    """Points with their intervals. Of many series only the first two get bars, or none could be read."""
     places = np.unique(np.concatenate([rows[x] for rows, _ in series]))
     step = np.ptp(places) / max(len(places) - 1, 9) or places[0] / 5
     barred = len(series) if len(series) <= MAX_SERIES_WITH_BARS else 2
@@ -110,8 +129,8 @@ def plot_series(axes: Axes, series: list[tuple[pd.DataFrame, Look]], x: str, y: 
     for place, (rows, look) in enumerate(series):
         at, layer = rows[x].to_numpy() + step * offsets[place], 3 - place / 100
         if place < barred:
-            axes.vlines(at, 100 * rows["ci_low"], 100 * rows["ci_high"], look["color"], linewidth=0.7, alpha=0.6)
-        axes.plot(at, 100 * rows[y], clip_on=False, zorder=layer, **look)
+            axes.vlines(at, scale * rows["ci_low"], scale * rows["ci_high"], look["color"], linewidth=0.7, alpha=0.6)
+        axes.plot(at, scale * rows[y], clip_on=False, zorder=layer, **look)
 
 
 def accuracy_axis(axes: Axes, lowest: Iterable[float], xlabel: str) -> None:

@@ -162,9 +162,8 @@ class Reading:
         if pairs is not None:
             given = None if answers is None else self.people(self._further_answers(answers, "audit answers"))
             return AuditEvidence(column, read_pairs(pairs, self.names, sheet=self.sheet), crossed, given)
-        usable = (
-            pd.concat([evidence.predicted(each, crossed) for each in evidence.conditions], axis=1).notna().all(axis=1)
-        )
+        predicted = pd.concat([evidence.predicted(each, crossed) for each in evidence.conditions], axis=1)
+        usable = predicted.notna().all(axis=1)
         if crossed is None:
             usable &= evidence.items["split"] != "train"
         items = evidence.items.assign(group=evidence.groups[column], fold=usable.astype(int) - 1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from studies.analysis.audit import TOO_LITTLE
 from studies.analysis.contest import Entry
 from studies.analysis.contrasts import Contrast, Kind, Verdict
 from studies.analysis.evidence import HUMANS
@@ -12,7 +13,6 @@ from studies.design.bins import POOLED
 from studies.phrases import counted
 from studies.reports.numbers import contestant_name, points, sentence, signed_points, the_model
 
-TOO_LITTLE = "too little data to tell"
 MOST_SHOWN_WHOLE = 16
 UNDECIDED = ("inconclusive", "unknown")
 

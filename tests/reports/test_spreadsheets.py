@@ -4,7 +4,8 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studies.datasets.sheets import numbers, read_sheet
+from studies.datasets.cells import numbers
+from studies.datasets.sheets import read_sheet
 from studies.spreadsheets import write_csv
 
 TEXT = st.text("'\"=+-@,; aé", min_size=1).map(str.strip).filter(bool)
