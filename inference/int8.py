@@ -70,9 +70,9 @@ def linear(levels: Node, weight: Tensor) -> Node:
     return ops.matmul(levels, _weights(weight, torch.round), False, True)
 
 
-def exact_linear(levels: Node, weight: Tensor) -> Node:
-    """Twice the work: a second product makes up for the first one's rounding."""
-    return linear(levels, weight) + linear(levels, weight - _rounded(weight))
+def linear_of_pixels(levels: Node, weight: Tensor) -> Node:
+    """For RGB pixels in a row, where plain rounding would do more harm than in all the later layers together."""
+    return ops.matmul(levels, _weights(weight, _round_along_pixels), False, True)
 
 
 def lifted_linear(x: Node, weight: Tensor, dip: float) -> Node:
@@ -112,6 +112,12 @@ def _weights(weight: Tensor, rounding: Callable[[Tensor], Tensor]) -> Node:
     scales = _scales(weight)
     steps = rounding(weight / scales).to(torch.int8).contiguous()
     return ops.convert(ops.constant(steps.numpy()), "f32") * scales.numpy()
+
+
+def _round_along_pixels(weight: Tensor) -> Tensor:
+    """Each weight makes up for the last one's rounding, so that the errors cancel where pixels are alike."""
+    totals = weight.unflatten(1, (-1, 3)).cumsum(1).round()
+    return totals.diff(dim=1, prepend=torch.zeros_like(totals[:, :1])).clamp(-128, 127).flatten(1)
 
 
 def _round_kernels(weight: Tensor) -> Tensor:

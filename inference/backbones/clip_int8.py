@@ -58,8 +58,7 @@ def _embed(tower: VisionTransformer, pixels: Node) -> Node:
     weight = tower.patch_embed.proj.weight.permute(0, 2, 3, 1) / spread
     centred = int8.signed(patches - number(128), 127)
     offset = (weight * (128 - mean)).sum((1, 2, 3))
-    # Neighbouring pixels are so alike that rounding these weights would do more harm than all the other rounding.
-    x = ops.pad(int8.exact_linear(centred, weight.flatten(1)), [0, 1, 0], [0, 0, 0], "constant")
+    x = ops.pad(int8.linear_of_pixels(centred, weight.flatten(1)), [0, 1, 0], [0, 0, 0], "constant")
     first = tower.cls_token[0]
     return x + (tower.pos_embed + torch.cat([first, offset.expand(rows * columns, -1)])).numpy()
 
