@@ -32,7 +32,11 @@ def confirm_requests(study: Study, options: dict[str, Any]) -> None:
         typed = input(f"To go ahead, type the number of requests ({total}): ")
     if not answering.is_typed(total, typed or "") or not (consented or statement):
         consent = "" if consented else ' --endpoint-consent "WHAT IN THE DATASET\'S CONSENT COVERS THIS"'
-        raise Refusal(f"Nothing was sent. To go ahead, run again with --confirm-requests {total}{consent}")
+        advice = f"Nothing was sent. To go ahead, run again with --confirm-requests {total}{consent}"
+        if not study.simulated:
+            raise Refusal(advice)
+        print(f"The rehearsal goes on without it. {advice}", flush=True)
+        return
     with transaction.atomic():
         for each in proposals:
             answering.confirm(each.contestant, str(each.requests), statement)

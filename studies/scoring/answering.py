@@ -36,9 +36,10 @@ class Proposal:
     consented: bool
 
     def __str__(self) -> str:
+        real = ", and they are real even in a rehearsal" if self.contestant.study.simulated else ""
         return (
             f"“{self.contestant}” needs {counted(self.requests, 'request')} to {self.endpoint}, each with two photos. "
-            f"With retries, at most {self.requests * RETRY_ALLOWANCE:,} will be sent."
+            f"With retries, at most {self.requests * RETRY_ALLOWANCE:,} will be sent{real}."
         )
 
 
