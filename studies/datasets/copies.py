@@ -13,7 +13,7 @@ SIDE = 24
 # In grey levels, at any point of the miniatures. Resizing or saving again stays within it; a smile does not.
 TOLERANCE = 6
 MIN_CONTRAST = 10
-ROWS_SAMPLED = 12 * SIDE
+BANDS = 2 * SIDE
 
 
 class Print(NamedTuple):
@@ -27,14 +27,13 @@ def print_of(pixels: np.ndarray, jpeg: bytes, origin: tuple[object, ...]) -> Pri
 
 
 def _miniature(pixels: np.ndarray) -> bytes:
-    """In grey. Adding up whole rows first is several times quicker than having Pillow shrink it all."""
-    pixels = pixels[:: max(1, len(pixels) // ROWS_SAMPLED)]
+    """In grey. Averaging evenly spaced rows first is quicker than having Pillow shrink it all."""
     height, width, _ = pixels.shape
-    band = max(1, height // (2 * SIDE))
-    bands = height // band
-    top = (height - bands * band) // 2
-    sums = pixels[top : top + bands * band].reshape(bands, band, width * 3).sum(axis=1, dtype=np.uint16)
-    strip = Image.frombytes("RGB", (width, bands), (sums // band).astype(np.uint8))
+    rows_per_band = max(5, height // 100)
+    sampled = BANDS * rows_per_band
+    rows = pixels[(2 * np.arange(sampled) + 1) * height // (2 * sampled)]
+    sums = rows.reshape(BANDS, rows_per_band, width * 3).sum(axis=1, dtype=np.uint16)
+    strip = Image.frombytes("RGB", (width, BANDS), (sums // rows_per_band).astype(np.uint8))
     return strip.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=2).convert("L").tobytes()
 
 

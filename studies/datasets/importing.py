@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -74,21 +75,12 @@ def fill(dataset: Dataset, path: Path, source: Source, progress: Progress | None
     table.ask_about_people(options.get("person", ""))
     digest = _hash_of(table, {"trait": asked_trait} | dataset.options)
 
-    def reject(reasons: dict[int, str], earlier: dict[int, str], notes: list[str]) -> None:
-        if len(reasons) == len(table.rows):  # Leaving them out would leave nothing.
-            raise Refusal("\n".join([list_faults(table.file, reasons, most=3), *notes]))
-        if (reasons or earlier) and not lenient:
-            advice = "Set skip_bad_photos = true to leave such rows out."
-            raise Refusal("\n".join([list_faults(table.file, earlier | reasons), *notes, advice]))
-        table.notes += notes
-        table.leave_out(reasons)
-
     how_found: list[str] = []
     files, missing = locate(source, table.rows["item"], options.get("photo_pattern", ""), how_found)
-    reject(missing, table.faults, how_found)
+    _leave_out_or_refuse(table, missing, lenient, how_found)
     prints, unreadable = store_photos(dataset.pk, source, files, progress, digest.update)
-    reject(unreadable, {}, [])
-    reject(find_copies(table.rows, prints, [] if dataset.drawn else table.notes), {}, [])
+    _leave_out_or_refuse(table, unreadable, lenient)
+    _leave_out_or_refuse(table, find_copies(table.rows, prints, [] if dataset.drawn else table.notes), lenient)
     _save_rows(dataset, table, {row: prints[row].digest for row in table.rows.index})
     return digest.hexdigest()
 
@@ -107,6 +99,17 @@ def fingerprint(table: Path, photos: Path | None = None, **options: Any) -> str:
 
 def table_options(options: dict[str, Any]) -> dict[str, str]:
     return {key: value for key, value in options.items() if key not in NOT_OF_THE_TABLE}
+
+
+def _leave_out_or_refuse(table: Table, faults: dict[int, str], lenient: bool, notes: Sequence[str] = ()) -> None:
+    """A refusal also lists the faults of the table itself, so that all can be mended at once."""
+    if len(faults) == len(table.rows):  # Leaving them out would leave nothing.
+        raise Refusal("\n".join([list_faults(table.file, faults, most=3), *notes]))
+    if (faults or table.faults) and not lenient:
+        advice = "Set skip_bad_photos = true to leave such rows out."
+        raise Refusal("\n".join([list_faults(table.file, table.faults | faults), *notes, advice]))
+    table.notes += notes
+    table.leave_out(faults)
 
 
 def _read(path: Path, trait: str, options: dict[str, Any]) -> Table:

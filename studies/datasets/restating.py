@@ -15,7 +15,17 @@ def refresh_summary(dataset: Dataset) -> None:
     figures = {"photos": 0, "people": 0}
     if len(rows):
         groups = pd.DataFrame(rows["groups"].tolist(), columns=dataset.group_columns).fillna("")
-        table = Table("", rows, groups, rows["minor"], dataset.has_people, dataset.has_split, rows[:0], {}, [])
+        table = Table(
+            file="",
+            rows=rows,
+            groups=groups,
+            minors=rows["minor"],
+            has_people=dataset.has_people,
+            has_split=dataset.has_split,
+            left_out=rows[:0],
+            columns={},
+            notes=[],
+        )
         figures = summarise(table, groups)
     kept = {key: value for key, value in dataset.summary.items() if key in OF_THE_IMPORT}
     dataset.summary = figures | kept | {"left_out": dataset.left_out.count()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from studies.datasets.cells import NO_NUMBER, numbers
+from studies.datasets.cells import NO_NUMBER, each_distinct, numbers
 from studies.datasets.faults import refusal
 from studies.errors import Refusal
 
@@ -74,7 +74,8 @@ def without_own_unit(cells: pd.Series, trait: str) -> pd.Series:
     """“24 years” is an age of 24."""
     if trait not in TRAIT_UNITS:
         return cells
-    return cells.str.replace(rf"(?<=\d) ?(?:{TRAIT_UNITS[trait]})\.?$", "", regex=True, case=False)
+    unit = re.compile(rf"(?<=\d) ?(?:{TRAIT_UNITS[trait]})\.?$", re.IGNORECASE)
+    return each_distinct(cells, lambda cell: unit.sub("", cell))
 
 
 def metres_and_kilograms(

@@ -104,7 +104,7 @@ def test_consecutive_rows_keep_their_people_when_photos_are_missing(lab):
     assert left_out(dataset) == [(2, "the photo “img_0.bmp” was not found")]
 
 
-@pytest.mark.parametrize(("size", "kind"), [(96, "PNG"), (96, "BMP"), (200, "JPEG")])
+@pytest.mark.parametrize(("size", "kind"), [(96, "PNG"), (96, "BMP"), (200, "JPEG"), (333, "JPEG"), (1350, "JPEG")])
 def test_one_photo_on_both_sides_of_the_split_is_caught(lab, size, kind):
     table = lab("file,bmi,split\na.png,20,train\nb.png,21,test\ncopy.png,20,test\n", "a.png", "b.png")
     photo(0, size).save(table.parent / "copy.png", kind)
