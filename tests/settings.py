@@ -8,6 +8,7 @@ import tempfile
 _home = tempfile.mkdtemp(prefix="pairlab-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ["PAIRLAB_HOME"] = _home
+os.environ["PAIRLAB_TRUST_PUBLIC_URL"] = "1"  # Public addresses in tests are made up, so a launch must not fetch them.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"  # Playwright keeps an event loop in the test's thread.
 

@@ -90,7 +90,7 @@ class SiteCommand(PairlabCommand):
             self.wait_for("Scoring photos", lambda: scoring.status(study))
         except Refusal as failure:
             self._write_report(study, out)
-            raise Refusal(f"The report lacks a model. {failure} Run the same command to score it again.") from None
+            raise Refusal(f"The report lacks a model. {failure} Run the same command to try it again.") from None
         self._write_report(study, out)
 
     def _write_report(self, study: Study, out: Path) -> None:

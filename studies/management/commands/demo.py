@@ -31,6 +31,8 @@ class Command(SiteCommand):
         with self.site(options) as site:
             dataset = Dataset.objects.filter(name=DATASET, drawn=True, saved=True).first() or self.draw()
             rehearsal, _ = Study.objects.get_or_create(name="The paper's study", dataset=dataset, simulated=True)
+            if not rehearsal.launched:
+                recruiting.configure(rehearsal, {"route": "mturk", "reward": 1})
             prepare(rehearsal)
             scoring.start(rehearsal)
             self.say(f"Built {rehearsal.pairs.filter(kind=Pair.Kind.SCORED).count()} pairs.")
