@@ -58,7 +58,7 @@ def test_two_paid_blocks_keep_both_codes_and_are_withdrawn_together(open_page):
     answer(page)
     on_screen(page, "finished")
     codes = list(Sitting.objects.order_by("pk").values_list("pay_code", flat=True))
-    expect(page.locator("#hand-off .completion .code")).to_have_text(codes)
+    assert page.inner_text("#hand-off .completion").split() == codes
     expect(page.locator("#hand-off .claim")).to_contain_text("lab@example.org")
     assert page.is_hidden("#another") and (Answer.objects.count(), Participant.objects.count()) == (6, 1)
 

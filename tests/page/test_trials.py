@@ -205,6 +205,8 @@ def test_a_brief_pair_has_a_cross_and_a_mask_and_is_never_shown_twice(open_page)
     page.evaluate("localStorage.clear()")  # As in another browser: the server alone knows.
     page.reload()
     expect(page.locator("#news")).to_contain_text("can’t be shown twice")
+    on_screen(page, "instructions")
+    page.click("#begin")
     answer(page, [2])
     on_screen(page, "finished")
     assert choices() == ["skip", "unseen", right_sides()[2]]

@@ -22,7 +22,7 @@ export function showCodes({ blocks, code, began, withdrawn }) {
   set("#return", { href: url, textContent: button, hidden: kind !== "redirect" });
   set("#submit", { textContent: button, hidden: kind !== "form" });
   for (const place of all(".completion")) {
-    place.replaceChildren(...earned.map((textContent) => element("strong", { className: "code", textContent })));
+    place.replaceChildren(...earned.flatMap((textContent) => [element("strong", { className: "code", textContent }), " "]));
   }
   for (const input of all("#hand-off-form input")) input.remove();
   if (kind !== "form") return;

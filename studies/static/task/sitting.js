@@ -34,6 +34,7 @@ async function instruct(sitting) {
   $("brief-note").hidden = !sitting.exposureMs;
   show("instructions");
   await pressed("begin");
+  say("news");
   if (sitting.practice.length) await practise(sitting, photos);
 }
 
@@ -54,6 +55,8 @@ export async function answerPairs(sitting, given, record) {
   const photos = new Photos(token, "trial");
   photos.preload(unanswered());
   if (unanswered().length === total) await instruct(sitting);
+  // Someone who has just come back is not yet looking, and a brief pair would be gone.
+  else if (unanswered().length && exposureMs) await instruct({ ...sitting, practice: [] });
   if (unanswered().length) show("trial");
   for (let waiting; (waiting = unanswered()).length; ) {
     const [position] = waiting;
