@@ -29,7 +29,7 @@ Result = TypeVar("Result", CapacityResult, PlanResult)
 
 class Cell(NamedTuple):
     category: str
-    edges: tuple[float, float]
+    edges: tuple[float | None, float | None]
 
 
 class SettingsForm(forms.ModelForm):

@@ -93,7 +93,7 @@ def _decoded(image: ImageFile.ImageFile, data: bytes) -> Image.Image:
     image.draft(None, (max(1, int(image.width * shrink)), max(1, int(image.height * shrink))))
     deep_colour = any("RGB;16" in str(tile.args) for tile in image.tile) and image.format in ("PNG", "TIFF")
     image.load()
-    if not deep_colour or np.max(image) >= 64:
+    if not deep_colour or np.asarray(image).max() >= 64:
         return image
     levels = np.asarray(image, np.uint16) * 256 + _low_bytes(data)
     return _scaled(levels, next(white for white in WHITE_LEVELS if white >= levels.max()))

@@ -7,25 +7,24 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from studies.datasets import delimited, limits, workbooks
-from studies.datasets.cells import header_name, numbers
+from studies.datasets.cells import header_name
 from studies.datasets.faults import NeedsOption
 from studies.datasets.names import PHOTO_SUFFIX
 from studies.datasets.text import decode
 from studies.errors import Refusal
 from studies.phrases import listed
 
-__all__ = ["TABLE_SUFFIXES", "Tabular", "header_name", "numbers", "read_sheet", "require"]
-
 TABLE_SUFFIXES = workbooks.SUFFIXES | {".csv", ".tsv", ".txt"}
 MAX_JSON_BYTES = 50 * 2**20
 SHEET_ADVICE = "Choose one with --sheet, or with sheet under [dataset] in a study file."
 
-Tabular = Path | str | pd.DataFrame
+Tabular: TypeAlias = Path | str | pd.DataFrame
 Fits = Callable[[Collection[str]], bool]
 
 
