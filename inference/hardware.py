@@ -19,7 +19,8 @@ TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD, MMAP_MAX = -1, -2, -3, -4  # from glibc
 NO_MEMORY = ("allocate memory", "out of memory", "_ALLOC_FAILED", "ALLOCATION_FAILED", "bad_alloc")
 POOL = ThreadPoolExecutor(torch.get_num_threads(), initializer=torch.set_num_threads, initargs=(1,))
 
-Piece, Outcome = TypeVar("Piece"), TypeVar("Outcome")
+Piece = TypeVar("Piece")
+Outcome = TypeVar("Outcome")
 
 logger = logging.getLogger(__name__)
 

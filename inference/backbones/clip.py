@@ -5,10 +5,11 @@ class token and the mean of the patch tokens.
 """
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
-from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor
 
 from inference import weights as hub
@@ -39,9 +40,9 @@ def load(model: str, weights: Path | None, hardware: Hardware) -> Network:
     return Network(forward, Frame(), weights, hardware.precision, CPU_BATCH, ("timm",))
 
 
-def read_tower(weights: Path) -> VisionTransformer:
+def read_tower(weights: Path) -> Any:
     with torch.device("meta"):  # Drawing random weights first would take a second.
-        tower = timm.create_model(ARCHITECTURE)
+        tower: Any = timm.create_model(ARCHITECTURE)
     tower.load_state_dict(checkpoint_filter_fn(read_tensors(weights), tower), assign=True)
     del tower.blocks[-1]
     return tower.eval().requires_grad_(False)

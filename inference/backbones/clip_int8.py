@@ -6,10 +6,10 @@ et al., 2024). Normalised tokens then look Gaussian, and one fixed range fits th
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
-from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from inference import int8
@@ -19,8 +19,10 @@ GAUSSIAN_RANGE = 4.0
 GELU_SLOPE = 1.702  # CLIP's activation is x * sigmoid(1.702 x),
 GELU_DIP = 0.164  # which never falls further below zero than this.
 
+Layers = Any  # timm's tower or one of its blocks, whose parts torch leaves untyped.
 
-def compile_tower(tower: VisionTransformer, batch: int, bf16: bool) -> Callable[[Tensor], Tensor]:
+
+def compile_tower(tower: Layers, batch: int, bf16: bool) -> Callable[[Tensor], Tensor]:
     """From uint8 (photo, row, column, RGB) to the class token and the mean patch token, side by side."""
     rotation = _rotation(tower.embed_dim)
     pixels = ops.parameter([batch, *tower.patch_embed.img_size, 3], np.uint8)
@@ -49,7 +51,7 @@ def _rotation(width: int) -> Tensor:
     return (basis @ basis[:, shuffled].T).float()
 
 
-def _embed(tower: VisionTransformer, pixels: Node) -> Node:
+def _embed(tower: Layers, pixels: Node) -> Node:
     """Pixels are 8-bit already, so their mean and spread go into the weights."""
     (rows, columns), (side, _) = tower.patch_embed.grid_size, tower.patch_embed.patch_size
     grid = ops.transpose(ops.reshape(pixels, [-1, rows, side, columns, side * 3], False), [0, 1, 3, 2, 4])
@@ -63,7 +65,7 @@ def _embed(tower: VisionTransformer, pixels: Node) -> Node:
     return x + (tower.pos_embed + torch.cat([first, offset.expand(rows * columns, -1)])).numpy()
 
 
-def _attention(block: nn.Module, x: Node, rotation: Tensor) -> Node:
+def _attention(block: Layers, x: Node, rotation: Tensor) -> Node:
     attention = block.attn
     weight, bias = _reading(attention.qkv.weight, attention.qkv.bias, block.norm1)
     levels = int8.signed(_normalised(x, block.norm1), GAUSSIAN_RANGE)
@@ -77,7 +79,7 @@ def _attention(block: nn.Module, x: Node, rotation: Tensor) -> Node:
     return mixed * scale + (attention.proj.bias @ rotation).numpy()
 
 
-def _perceptron(block: nn.Module, x: Node, rotation: Tensor) -> Node:
+def _perceptron(block: Layers, x: Node, rotation: Tensor) -> Node:
     up, down = block.mlp.fc1, block.mlp.fc2
     weight, bias = _reading(up.weight, up.bias, block.norm2)
     levels = int8.signed(_normalised(x, block.norm2), GAUSSIAN_RANGE)

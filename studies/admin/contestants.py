@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from django.contrib import messages
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -35,7 +35,7 @@ def index(request: HttpRequest, study: Study) -> HttpResponseBase:
         else:
             return _score(study)
     answered = Exists(ModelAnswer.objects.filter(contestant=OuterRef("pk")))
-    entered = study.contestants.annotate(fitted_id=F("fitted__pk"), has_result=Q(state="done") | answered)
+    entered = study.contestants.annotate(fitted_id=F("fitted__pk"), has_answers=answered)
     waiting = [contestant for contestant in entered if contestant.state == Contestant.State.WAITING]
     context = {
         "form": form,

@@ -71,7 +71,7 @@ def fail(chunk: Chunk, error: str) -> None:
     if chunk.kind == Chunk.Kind.CROP:
         whose = Q(dataset=chunk.dataset_id, crop=chunk.crop)
     stopped = Chunk.objects.filter(whose, state=Chunk.State.OPEN)
-    contestants = {chunk.contestant_id, *stopped.values_list("contestant", flat=True)} - {None}
+    contestants = {pk for pk in (chunk.contestant_id, *stopped.values_list("contestant", flat=True)) if pk}
     Contestant.objects.filter(pk__in=contestants).move(Contestant.State.FAILED, error=error)
     stopped |= Chunk.objects.filter(contestant__in=contestants, state=Chunk.State.OPEN)
     stopped.update(state=Chunk.State.FAILED, error=error)

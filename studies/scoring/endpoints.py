@@ -119,10 +119,10 @@ def record_consent(dataset: Dataset, endpoint: Endpoint | None, statement: str, 
     """With no endpoint, it is for an export of trials."""
     if not (statement := " ".join(statement.split())):
         raise Refusal("Say what in the dataset's consent or licence covers showing its photos to an outside model.")
-    recorded = {"statement": statement, "recorded_by": user.get_username() if user else ""}
+    recorded_by = user.get_username() if user else ""
     if endpoint:
         dataset.sharing_consents.filter(endpoint=endpoint).delete()
-    dataset.sharing_consents.get_or_create(endpoint=endpoint, **recorded)
+    dataset.sharing_consents.get_or_create(endpoint=endpoint, statement=statement, recorded_by=recorded_by)
     Action.log("consent", dataset, f"Its consent covers {endpoint or 'an export of trials'}: {statement}", user)
 
 
