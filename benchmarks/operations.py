@@ -24,6 +24,7 @@ FOLDER = Path(scratch.name)
 os.environ |= {
     "PAIRLAB_HOME": str(FOLDER / "home"),
     "PAIRLAB_PUBLIC_URL": "https://pairlab.example.org",
+    "PAIRLAB_TRUST_PUBLIC_URL": "1",
     "DJANGO_SETTINGS_MODULE": "pairlab.settings",
 }
 django.setup()

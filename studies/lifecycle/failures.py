@@ -7,11 +7,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from django.core.files.storage import default_storage
-from django.db import transaction
+from django.db.models import Q
 
 from studies import recruiting
-from studies.models import IMPOSSIBLE, Action, Payment, Recruitment, Sitting, Study, picture_name
+from studies.models import IMPOSSIBLE, Payment, Place, Recruitment, Sitting, Study, picture_name
 from studies.participation.quality import FLAGS
+from studies.recruiting.pausing import pause_because
 
 FIRST = 5
 LATEST, FAILED_OF_LATEST = 12, 10  # If a fifth of people fail by chance, this many do so once in 200,000 looks.
@@ -41,12 +42,7 @@ def pause_if_failing(study: Study) -> None:
         outcomes = _not_one_visitors(outcomes, recruitment)
         if not _keep_failing(outcomes):
             return
-    reason = _explained(outcomes[:LATEST], missing)
-    with transaction.atomic():
-        if Study.objects.filter(pk=study.pk, state=Study.State.COLLECTING).move(Study.State.PAUSED):
-            Recruitment.objects.filter(pk=recruitment.pk).update(paused_because=reason, sync_at=None)
-            Action.log("pause", study, reason)
-    study.refresh_from_db()
+    pause_because(study, _explained(outcomes[:LATEST], missing))
 
 
 def missing_pictures(study: Study) -> str:
@@ -67,7 +63,10 @@ def missing_pictures(study: Study) -> str:
 
 def _outcomes(study: Study, since: datetime) -> list[Outcome]:
     """Latest first."""
-    finished = study.sittings.filter(finished_at__gt=since).order_by("-finished_at")[:SITTINGS_READ]
+    # Anyone can make up a marketplace's ids, but they hold no place there and cost nothing.
+    placed = Place.objects.filter(batch__recruitment__study=study).values("worker_id")
+    real = Q(place_id="") | Q(participant__worker_id__in=placed)
+    finished = study.sittings.filter(real, finished_at__gt=since).order_by("-finished_at")[:SITTINGS_READ]
     outcomes = []
     for at, state, causes, network in finished.values_list("finished_at", "state", "excluded_by", "address_hash"):
         if state == Sitting.State.WITHDRAWN and not causes:

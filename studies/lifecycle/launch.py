@@ -3,17 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import pilot, register
+from studies.lifecycle.addresses import prove_reachable, require_posted_address
 from studies.lifecycle.primary import primary_contrast
 from studies.lifecycle.recruit import sync
 from studies.models import Action, Recruitment, Study
 from studies.participation import seats, texts
 from studies.recruiting import Quote, batches
+from studies.recruiting.budget import committed
 from studies.recruiting.locks import study_lock
 from studies.recruiting.market import Market
 from studies.recruiting.quotes import make_quote, terms_of
@@ -73,6 +76,7 @@ def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
     if confirmed != offer.token and not (offer.free or study.simulated):
         raise Refusal("These costs have not been confirmed, or have changed since. Nothing was launched.")
     crops.require_all(study)
+    prove_reachable(study)
     now = timezone.now()
     with transaction.atomic():
         if not study.move(State.COLLECTING, launched_at=study.launched_at or now):
@@ -82,6 +86,7 @@ def launch(study: Study, confirmed: str = "", user: Any = None) -> None:
             raise Refusal("The recruiting settings changed during the launch. Nothing was launched.")
         recruitment.confirmed_at, recruitment.minutes = now, offer.minutes
         recruitment.budget, recruitment.place_cost = offer.budget, offer.place_cost
+        recruitment.posted_url = "" if study.simulated else settings.PAIRLAB_PUBLIC_URL
         recruitment.save()
         study.recruitments.update(paused_because="")
         pilot.bar_pilots(study, recruitment)
@@ -100,13 +105,20 @@ def _halt(study: Study, to: State, act: str, user: Any, **changes: object) -> No
     with transaction.atomic():
         if Study.objects.filter(pk=study.pk, closed_at=None).move(to, **changes):
             Action.log(act, study, user=user)
+        study.recruitments.update(paused_because="")  # It is the researcher's pause now.
     study.refresh_from_db()
     if study.state != to:
         raise Refusal(f"The study is {study.state}, so it cannot be {to}.")
+    halt_postings(study)
+
+
+def halt_postings(study: Study) -> None:
+    """Halt a paused or closed study's postings, and refuse unless they read back as halted."""
     _sync(study)
     if trouble := study.recruitments.filter(batches__recruiting=True).first():
         raise Refusal(
-            f"The study is {to} here, but {trouble} may still be recruiting. {trouble.error} Pairlab keeps trying."
+            f"The study is {study.state} here, but {trouble} may still be recruiting. "
+            f"{trouble.error} Pairlab keeps trying."
         )
 
 
@@ -120,13 +132,24 @@ def close(study: Study, user: Any = None) -> None:
     _halt(study, State.CLOSED, "close", user, closed_at=timezone.now(), unfilled_at_close=seats.open_count(study))
 
 
+def _check_resumable(study: Study) -> None:
+    if study.state != State.PAUSED:
+        raise Refusal(f"The study is {study.state}, so it cannot be resumed.")
+    if awaits_launch(study):
+        raise Refusal("The study has a new route. Launch it there, to confirm what it costs.")
+    recruitment = recruiting.current(study)
+    if recruitment.endpoint and (total := committed(recruitment)) > (recruitment.budget or 0):
+        raise Refusal(f"Its places commit {recruitment.money(total)}, which is over the budget. Raise that first.")
+    require_posted_address(study)
+
+
 def resume(study: Study, user: Any = None) -> None:
+    study.refresh_from_db()
+    _check_resumable(study)
+    prove_reachable(study)
     with transaction.atomic():
         study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
-        if study.state != State.PAUSED:
-            raise Refusal(f"The study is {study.state}, so it cannot be resumed.")
-        if awaits_launch(study):
-            raise Refusal("The study has a new route. Launch it there, to confirm what it costs.")
+        _check_resumable(study)
         study.move(State.COLLECTING)
         Recruitment.objects.filter(study=study).update(paused_because="", resumed_at=timezone.now())
         Action.log("resume", study, user=user)
@@ -135,11 +158,13 @@ def resume(study: Study, user: Any = None) -> None:
 
 def add_places(study: Study, count: int, user: Any = None) -> None:
     """Post more places than there are open seats, within the budget, so that the last seats fill sooner."""
-    with study_lock(study.pk), transaction.atomic():
+    with study_lock(study.pk):
         study.refresh_from_db()
         market = recruiting.route_of(recruiting.current(study))
         if not isinstance(market, Market) or study.state != State.COLLECTING or count < 1:
             raise Refusal("One or more places can be added to a study that is collecting on Prolific or MTurk.")
-        batches.plan(market, count, grow=True)
-        Action.log("launch", study, f"Added {count} places", user)
+        with transaction.atomic():
+            batches.plan(market, count, grow=True)
+            Action.log("launch", study, f"Added {count} places", user)
+        batches.reopen(market)
     _sync(study)

@@ -12,7 +12,7 @@ from django.utils import timezone
 from studies.errors import Refusal
 from studies.lifecycle.failures import pause_if_failing
 from studies.models import ZERO, Action, Payment, Place, Recruitment, Sitting, Study
-from studies.participation import dealing, seats, standing
+from studies.participation import dealing, seats, standing, texts
 from studies.recruiting import batches, ledger, payments, route_of
 from studies.recruiting.batches import Aim
 from studies.recruiting.locks import study_lock
@@ -56,10 +56,12 @@ class Sync:
         return Aim.RECRUIT if self.study.state == Study.State.COLLECTING and self.open_seats() else Aim.WAIT
 
     def tend(self, market: Market, which: Q) -> None:
-        aim = self.aim()
+        aim, reward = self.aim(), self.recruitment.reward
         for batch in self.recruitment.batches.filter(which).distinct().order_by("pk"):
             with self.step():
                 batches.tend(market, batch, aim)
+        if self.recruitment.reward != reward:
+            texts.freeze(self.study)  # The consent page states the reward.
 
     @transaction.atomic
     def reconcile(self, collected: bool = False) -> None:

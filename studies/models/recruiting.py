@@ -103,6 +103,7 @@ class Recruitment(models.Model):
     )  # fmt: skip
 
     endpoint = CharField(max_length=200, blank=True, editable=False)
+    posted_url = CharField(max_length=200, blank=True, editable=False, help_text="The site's address at its launch.")
     place_cost = DecimalField(max_digits=10, decimal_places=2, default=ZERO, editable=False)
     confirmed_at = DateTimeField(null=True, editable=False, help_text="Nothing is spent before it is set.")
     retired = BooleanField(default=False, editable=False, help_text="The study moved to another route.")
@@ -134,6 +135,7 @@ class Batch(models.Model):
     working = PositiveIntegerField(default=0, help_text="Places that someone holds now.")
     started = BooleanField(default=False, help_text="Pairlab last asked it to recruit, not to halt.")
     recruiting = BooleanField(default=False, help_text="Until the marketplace is read to say otherwise.")
+    stopped_there = BooleanField(default=False, help_text="Someone stopped it on the marketplace's own site.")
     ended = BooleanField(default=False, help_text="No more work can come in.")
 
     def __str__(self) -> str:

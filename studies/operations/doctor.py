@@ -17,14 +17,17 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Q
 from django.utils import timezone
 
+from pairlab.reach import Reach
 from studies import recruiting
 from studies.errors import Refusal
 from studies.jobs.waking import send_after_commit
 from studies.lifecycle import launch
+from studies.lifecycle.addresses import prove_reachable, require_posted_address
 from studies.lifecycle.failures import missing_pictures
 from studies.models import Chunk, Heartbeat, Recruitment, Study
 from studies.operations.identity import site_id
 from studies.recruiting.route import is_public
+from studies.scoring import abilities
 from studies.scoring import control as scoring
 
 MIN_FREE_BYTES = 10**9
@@ -81,20 +84,25 @@ def scoring_worker() -> str:
         if time.monotonic() > deadline:
             raise Refusal("No scoring worker answered. Start one.")
         time.sleep(0.5)
+    if cause := abilities.shortfall(Chunk.objects.all()):
+        raise Refusal(cause)
     return "a worker answers"
 
 
 def public_address() -> str:
     url = settings.PAIRLAB_PUBLIC_URL
     if not url:
-        return "none, so only links opened on this machine work. Marketplaces need PAIRLAB_PUBLIC_URL"
+        return "none, so only links opened on this machine work. Others need --room or --public-url"
+    if Reach.of_last_site(settings.PAIRLAB_HOME).room_address:
+        return f"{_reach(url)}, on the local network only"
     if not is_public(url):
         raise Refusal(f"{url} is not a public HTTPS address, which every marketplace needs.")
     return _reach(url)
 
 
 def security() -> str:
-    found = checks.run_checks(include_deployment_checks=bool(settings.PAIRLAB_PUBLIC_URL))
+    admin_is_public = settings.PAIRLAB_PUBLIC_URL.startswith("https:") and not settings.PAIRLAB_TASK_ONLY
+    found = checks.run_checks(include_deployment_checks=admin_is_public)
     if found:
         raise Refusal(" ".join(str(each.msg) for each in found))
     return "Django's checks pass"
@@ -106,6 +114,9 @@ def study(which: Study) -> str:
         faults.append(missing_pictures(which))
     if any(faults):
         raise Refusal(" ".join(filter(None, faults)))
+    if which.state != Study.State.CLOSED:
+        require_posted_address(which)
+        prove_reachable(which)
     if not launch.awaits_launch(which):
         return which.state
     launch.quote(which)
@@ -133,7 +144,7 @@ def study_checks() -> dict[str, Check]:
 
 def _reach(url: str) -> str:
     try:
-        reply = httpx.get(f"{url}/health", timeout=10)
+        reply = httpx.get(f"{url}/health", timeout=10, trust_env=url.startswith("https:"))
     except httpx.HTTPError as error:
         raise Refusal(f"Nothing answers at {url} ({error}). Start the site, and check its address.") from error
     if reply.is_error or site_id() not in reply.text:

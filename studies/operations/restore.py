@@ -6,13 +6,18 @@ from django.db.models import F, Q, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from studies.models import Account, Action, Batch, Endpoint, Payment, Recruitment, Study
+from studies.models import Account, Batch, Endpoint, Payment, Recruitment, Study
 from studies.operations.backups import restoring
 from studies.operations.identity import site_id
 from studies.phrases import counted
 from studies.recruiting.ledger import MAYBE_PAID
+from studies.recruiting.pausing import pause_because
 
 State = Payment.State
+UNDONE = (
+    "Anyone who withdrew or was erased after that is back, with their answers. Erase them again: if you still have "
+    "the old data, `pairlab pay STUDY ledger` there marks those who withdrew after finishing."
+)
 PAUSED = (
     "The study was paused when a backup was restored. Check what it spent after {made_at}, and stop by hand any "
     "posting made since, which Pairlab no longer knows of. Then resume it."
@@ -24,7 +29,7 @@ def restore(path: Path, *, moved: bool = False) -> list[str]:
     with restoring(path) as manifest:
         notes = [f"Restored the backup of {manifest.made_at}."]
         if not moved:
-            notes += ["Erase again anyone who was erased after that.", *_pause_paid(manifest.made_at), *_doubt_pay()]
+            notes += [UNDONE, *_pause_paid(manifest.made_at), *_doubt_pay()]
         if manifest.site != site_id() and (Account.objects.exists() or Endpoint.objects.exists()):
             notes.append("This site has another secret key. Bring the old one, or enter credentials and keys again.")
     return notes
@@ -34,9 +39,7 @@ def _pause_paid(made_at: str) -> list[str]:
     paid = Study.objects.filter(state=Study.State.COLLECTING, simulated=False, recruitments__reward__gt=0).distinct()
     notes, reason = [], PAUSED.format(made_at=made_at)
     for study in paid:
-        study.move(Study.State.PAUSED)
-        study.recruitments.filter(retired=False).update(paused_because=reason)
-        Action.log("pause", study, reason)
+        pause_because(study, reason)
         notes.append(f"“{study}”: {reason}")
     return notes
 

@@ -10,6 +10,7 @@ from studies.errors import Refusal
 from studies.models import ERASED, Batch, Place
 from studies.recruiting.budget import reserve, room
 from studies.recruiting.market import Declined, Market, Posting, Submission
+from studies.recruiting.prices import follow_price
 
 
 class Aim(Enum):
@@ -74,30 +75,43 @@ def _post(market: Market, batch: Batch, aim: Aim) -> None:
     batch.save(update_fields=["remote_id", "size", "recruiting", "ended"])
 
 
-def _steer(market: Market, batch: Batch, aim: Aim) -> Posting:
-    posting, acted = market.inspect(batch), False
-    if aim is Aim.RECRUIT:
-        # Once started, a posting that the researcher or the marketplace halts there is left halted.
-        halted_there = batch.started and posting.state != "open" and batch.taken < posting.size
-        if posting.size < batch.size and not halted_there:
-            _may_recruit(batch)
-            market.grow(batch, posting)
-            acted = True
-        if not batch.started and posting.state in ("draft", "paused"):
-            _may_recruit(batch)
-            market.start(batch, posting)
-            acted = True
-    else:
-        batch.started, batch.recruiting = False, posting.state == "open"
-        batch.save(update_fields=["started", "recruiting"])
-        if posting.state == "open" or (aim is Aim.STOP and posting.state == "paused"):
-            market.halt(batch, posting, for_good=aim is Aim.STOP)
-            acted = True
+def _recruit(market: Market, batch: Batch, posting: Posting) -> Posting:
+    """Grow and start a posting, unless someone has paused or stopped it on the marketplace's own site."""
+    acted = False
+    paused_there = batch.started and posting.state == "paused"
+    if posting.size < batch.size and not paused_there and not batch.stopped_there:
+        _may_recruit(batch)
+        market.grow(batch, posting)
+        acted = True
+    if not batch.started and posting.state in ("draft", "paused"):
+        _may_recruit(batch)
+        market.start(batch, posting)
+        acted = True
     posting = market.inspect(batch) if acted else posting
+    # One that is over may just have been paused by the marketplace itself, and has then still to be started.
+    batch.started = batch.started or acted or posting.state == "open"
     batch.recruiting = posting.state == "open"
-    batch.started = aim is Aim.RECRUIT and (batch.started or posting.state != "draft")
     batch.save(update_fields=["started", "recruiting"])
     return posting
+
+
+def _halt(market: Market, batch: Batch, posting: Posting, *, for_good: bool) -> Posting:
+    batch.started, batch.recruiting = False, posting.state == "open"
+    batch.save(update_fields=["started", "recruiting"])
+    if posting.state == "open" or (for_good and posting.state == "paused"):
+        market.halt(batch, posting, for_good=for_good)
+        posting = market.inspect(batch)
+        batch.recruiting = posting.state == "open"
+        batch.save(update_fields=["recruiting"])
+    return posting
+
+
+def reopen(market: Market) -> None:
+    """Send new places to postings that were stopped on the marketplace, which nothing else may start again."""
+    for batch in market.recruitment.batches.filter(ended=False, stopped_there=True):
+        if (posting := market.inspect(batch)).size < batch.size:
+            _may_recruit(batch)
+            market.grow(batch, posting)
 
 
 def _unlisted(market: Market, place: Place) -> Submission:
@@ -109,7 +123,8 @@ def _unlisted(market: Market, place: Place) -> Submission:
     return Submission(place.remote_id, place.worker_id, status)
 
 
-def collect(market: Market, batch: Batch) -> None:
+def collect(market: Market, batch: Batch, size: int) -> bool:
+    """Take in a batch's submissions. Returns whether a place has come free after all `size` were taken."""
     known = {place.remote_id: place for place in batch.places.all()}
     listed = {one.remote_id: one for one in market.submissions(batch)}
     for key, place in known.items():
@@ -118,14 +133,26 @@ def collect(market: Market, batch: Batch) -> None:
     # The marketplace still lists people whose ids were erased here.
     listed = {key: one for key, one in listed.items() if key not in known or ERASED not in known[key].worker_id}
     changed = [
-        Place(batch=batch, **one._asdict())
+        one
         for key, one in listed.items()
         if key not in known or (known[key].status, known[key].worker_id) != (one.status, one.worker_id)
     ]
-    Place.objects.bulk_create(
-        changed, update_conflicts=True, unique_fields=["remote_id", "batch"],
-        update_fields=["worker_id", "status", "receipt"],
-    )  # fmt: skip
+    places = (
+        Place(batch=batch, remote_id=one.remote_id, worker_id=one.worker_id, status=one.status, receipt=one.receipt)
+        for one in changed
+    )
+    with transaction.atomic():
+        Place.objects.bulk_create(
+            places, update_conflicts=True, unique_fields=["remote_id", "batch"],
+            update_fields=["worker_id", "status", "receipt"],
+        )  # fmt: skip
+        batch.taken = batch.places.filter(status__in=market.using_up).count()
+        freed = sum(one.was_handed_in and one.status not in market.using_up for one in changed)
+        came_free = bool(freed) and batch.taken + freed >= size
+        if came_free:  # Prolific then pauses the study by itself, and waits to be asked again.
+            batch.started = False
+            batch.save(update_fields=["started"])
+    return came_free
 
 
 def _used_up(market: Market, batch: Batch) -> bool:
@@ -140,21 +167,31 @@ def tend(market: Market, batch: Batch, aim: Aim) -> None:
         if not batch.remote_id:
             return
     if _used_up(market, batch):
-        return collect(market, batch)
-    posting = _steer(market, batch, aim)
-    if not posting.untouched:
-        collect(market, batch)
-    batch.taken = batch.places.filter(status__in=market.using_up).count()
+        collect(market, batch, batch.size)
+        return
+    posting = market.inspect(batch)
+    if follow_price(market.recruitment, posting) and aim is Aim.RECRUIT:
+        aim = Aim.WAIT
+    if aim is not Aim.RECRUIT:
+        posting = _halt(market, batch, posting, for_good=aim is Aim.STOP)
+    came_free = not posting.untouched and collect(market, batch, posting.size)
+    # Nothing but a person ends a posting that has places left.
+    short = batch.taken < posting.size and not came_free
+    batch.stopped_there = posting.state == "over" and (short or batch.stopped_there)
+    if aim is Aim.RECRUIT:
+        posting = _recruit(market, batch, posting)
     batch.working = posting.unlisted + batch.places.filter(status=Place.Status.ACTIVE).count()
     # Places added on the marketplace's own site count against the budget too.
     batch.size = max(batch.size, posting.size)
     batch.ended = _used_up(market, batch) or (aim is Aim.STOP and not batch.recruiting and not batch.working)
     if batch.ended:
         batch.size, batch.recruiting = batch.taken, False
-    batch.save(update_fields=["taken", "working", "size", "ended", "recruiting"])
+    batch.save(update_fields=["taken", "working", "size", "ended", "recruiting", "stopped_there"])
     if aim is not Aim.RECRUIT and batch.recruiting:
         raise Declined(f"{market.site} is still recruiting for {batch}. Stop it on the {market.site} site.")
-    if aim is Aim.RECRUIT and not batch.recruiting and batch.taken + batch.working < posting.size:
+    if aim is Aim.RECRUIT and batch.stopped_there:
+        raise Declined(f"{batch} was stopped on {market.site}. Add a place here to reopen it, or close the study.")
+    if aim is Aim.RECRUIT and batch.started and not batch.recruiting and batch.taken + batch.working < posting.size:
         raise Declined(
             f"{batch} is not recruiting: it was halted on {market.site}, or ran out of time. "
             "Start it there, or pause and resume the study here."

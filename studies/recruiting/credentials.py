@@ -1,6 +1,6 @@
 """Where a study's marketplace calls go, and with which credentials."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from studies.errors import Refusal
 from studies.models import Recruitment
@@ -22,12 +22,15 @@ class Access:
         return text
 
 
+SIMULATED = Access("", "rehearsal", "SIMULATEDKEY", "simulated-secret")
+
+
 def access_of(recruitment: Recruitment) -> Access:
     """Every marketplace call starts here, so a simulated study gets neither a credential nor a real host."""
     if recruitment.study.simulated:
         if not is_loopback(recruitment.endpoint):
             raise Refusal("A simulated study recruits only from a stand-in on this machine.")
-        return Access(recruitment.endpoint, "rehearsal", "SIMULATEDKEY", "simulated-secret")
+        return replace(SIMULATED, endpoint=recruitment.endpoint)
     account = recruitment.account
     if not account:
         raise Refusal(f"This study has no {recruitment} account. Choose one in its recruiting set-up.")

@@ -119,11 +119,13 @@ def _match(market: Route, collected: bool) -> dict[Sitting, bool]:
             matched.add(place.pk)
             verdicts[sitting] = True
             _attach(payment, place)
-        elif payment.state == State.OWED and collected:
+        elif payment.state != State.STRANDED and collected:
             anothers = places.filter(remote_id=sitting.place_id).exclude(worker_id=worker).exists()
             if anothers or all_ended or sitting.active_at < overdue:
                 whom = "someone else" if anothers else "no submission from this person"
-                if payment.move(State.STRANDED, note=f"{market.site} names {whom} for the place."):
+                note = f"{market.site} names {whom} for the place. {payment.note}".strip()
+                # Work that was neither possible nor handed in leaves nothing to decide.
+                if payment.move(State.CANCELLED if payment.state == State.HELD else State.STRANDED, note=note):
                     verdicts[sitting] = False
     return verdicts
 

@@ -127,6 +127,10 @@ class OpenLink(Route):
             notes.append("An open link cannot stop one person from taking part, and claiming pay, twice.")
         return notes
 
+    def list_header(self, payment: Payment) -> tuple[str, ...]:
+        """The column names of a list of payments like this one."""
+        return self.list_columns
+
     def list_row(self, payment: Payment) -> tuple[object, ...]:
         return payment.worker_id, payment.amount, self.recruitment.currency, payment.kind, payment.reason
 
@@ -167,12 +171,19 @@ class Connect(OpenLink):
     minimum_hourly = {"USD": Decimal("7.50")}
     academic_fee = Decimal(25)
     redirect_host = "cloudresearch.com"
-    list_columns = ("Participant or Assignment", "Amount", "Message")
+    list_columns = ("Participant or Assignment", "Message")
 
     def way_back(self) -> str:
         return _("Please return the project on Connect, so that your place is freed.")
 
+    def list_header(self, payment: Payment) -> tuple[str, ...]:
+        # With an amount, a list of rewards would also pass as an upload of bonuses, and pay everyone twice.
+        who, message = self.list_columns
+        return (who, message) if payment.kind == Payment.Kind.REWARD else (who, "Amount", message)
+
     def list_row(self, payment: Payment) -> tuple[object, ...]:
+        if payment.kind == Payment.Kind.REWARD:
+            return payment.worker_id, payment.reason
         return payment.worker_id, payment.amount, payment.reason
 
 
@@ -181,7 +192,7 @@ class ProlificLink(OpenLink):
     settings = (*PAY_SETTINGS, "fee_percent", "completion_code", "exclude_studies")
     needs_public_address = True
     default_id_parameter = "PROLIFIC_PID"
-    id_form = re.compile(r"[0-9a-f]{24}")
+    id_form = prolific.OBJECT_ID
     minimum_hourly = prolific.MINIMUM_HOURLY
     academic_fee = Decimal("33.34")
     list_columns = ()  # Prolific's bulk boxes take bare lines: ids to approve, or id,amount for bonuses.

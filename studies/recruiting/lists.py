@@ -25,7 +25,7 @@ LEDGER_COLUMNS = {
     "payment": "pk", "route": "recruitment__route", "participant": "worker_id", "kind": "kind",
     "state": "state", "amount": "amount", "fee": "fee", "currency": "recruitment__currency",
     "place": "place__remote_id", "sent_at": "sent_at", "reason": "reason", "note": "note",
-    "simulated": "recruitment__study__simulated", "list": "list_number",
+    "simulated": "recruitment__study__simulated", "list": "list_number", "sitting": "sitting__state",
 }  # fmt: skip
 
 
@@ -135,7 +135,8 @@ def list_table(recruitment: Recruitment, number: int) -> Table:
     """What is still to pay on a list. Once nothing is, its lines of the ledger, which no platform takes as a list."""
     link, payments = _link(recruitment), listed(recruitment, number)
     if unpaid := payments.filter(state=State.SENT).order_by("pk"):
-        return Table(link.list_columns, [link.list_row(payment) for payment in unpaid], f"payment-list-{number}.csv")
+        rows = [link.list_row(payment) for payment in unpaid]
+        return Table(link.list_header(unpaid[0]), rows, f"payment-list-{number}.csv")
     return ledger_table(recruitment.study, payments)._replace(name=f"record-of-list-{number}.csv")
 
 

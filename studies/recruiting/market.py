@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from studies.errors import Refusal
-from studies.models import Batch, Payment, Place
+from studies.models import ZERO, Batch, Payment, Place
 from studies.recruiting.credentials import Access, access_of
 from studies.recruiting.route import PAY_SETTINGS, Route
 
@@ -53,6 +53,7 @@ class Submission(NamedTuple):
     worker_id: str
     status: Place.Status
     receipt: str = ""
+    was_handed_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Posting:
     size: int
     unlisted: int = 0
     untouched: bool = False
+    reward: Decimal = ZERO  # These two are zero where the marketplace does not say.
+    place_cost: Decimal = ZERO
 
 
 class Market(Route):
@@ -138,6 +141,9 @@ class Market(Route):
 
     def keep_out(self) -> None:
         """Hide the study from those who may not take it, where the marketplace does not by itself."""
+
+    def explain_bonus(self, place: Place, reason: str) -> None:
+        """Tell the participant why they were paid, where the bonus itself could not."""
 
     @abstractmethod
     def request(self, *arguments: Any, **named: Any) -> Any:

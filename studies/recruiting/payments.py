@@ -5,6 +5,7 @@ is lost, leaves it unknown, and only the marketplace's own record or a researche
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
@@ -84,6 +85,8 @@ def _pay_extra(market: Market, payment: Payment) -> None:
             payment.move(State.HELD, note=note, seen_before=listed)
             return
     if payment.seen_before is not None and listed > payment.seen_before:
+        with suppress(Declined):  # Someone who takes no messages has been paid all the same.
+            market.explain_bonus(place, payment.reason)
         payment.move(State.CONFIRMED, note="")
     elif payment.state == State.UNKNOWN and market.lists_bonuses_at_once:
         payment.move(State.OWED)

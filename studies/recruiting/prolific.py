@@ -31,6 +31,7 @@ API = "https://api.prolific.com"
 SITE = "https://app.prolific.com"
 ID_PARAMETERS = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
 PROLIFIC_ID = re.compile(r"[A-Za-z0-9]{1,64}")
+OBJECT_ID = re.compile(r"[0-9a-f]{24}")
 MINIMUM_HOURLY = {"GBP": Decimal(6), "USD": Decimal(8)}
 REJECTION_CATEGORIES = (
     "OTHER", "NO_DATA", "NO_CODE", "BAD_CODE", "FAILED_CHECK", "FAILED_INSTRUCTIONS", "LOW_EFFORT",
@@ -67,6 +68,9 @@ class Prolific(Market):
     shortest_rejection = 100
 
     def identify(self, query: Mapping[str, str]) -> Visitor:
+        session = query.get("SESSION_ID", "").strip()
+        if session and not OBJECT_ID.fullmatch(session):
+            return Visitor(preview=True)  # Prolific's preview makes no submission.
         worker, session = (self.read_id(query, name, PROLIFIC_ID) for name in ("PROLIFIC_PID", "SESSION_ID"))
         stranger = Refusal(_("Prolific does not know this link. Please open the study from Prolific."))
         place = Place.objects.filter(batch__recruitment=self.recruitment, remote_id=session).first()
@@ -75,7 +79,7 @@ class Prolific(Market):
                 reply = self.request("GET", f"/submissions/{session}/", timeout=CONNECT_SECONDS)
                 found = self.read(replies.SubmissionDetail, reply)
             except Refusal as error:
-                if isinstance(error, Declined) and error.code == "404":
+                if isinstance(error, Declined):
                     raise stranger from None
                 # An outage must not turn away a real participant. Their sitting waits for Prolific's word.
                 return Visitor(worker, session)
@@ -130,7 +134,7 @@ class Prolific(Market):
         try:
             reply = _client(self.access.endpoint).request(method, path, headers=headers, **named)
             if reply.is_success:
-                return None if reply.status_code == 202 else reply.json()
+                return None if reply.status_code in (202, 204) else reply.json()
         except (httpx.ConnectError, httpx.ConnectTimeout):
             raise self.unreachable() from None
         except (httpx.HTTPError, ValueError) as error:
@@ -162,7 +166,7 @@ class Prolific(Market):
 
     def _filters(self) -> list[dict[str, Any]]:
         recruitment, filters = self.recruitment, []
-        if recruitment.screeners.strip():
+        if recruitment.screeners.strip() and not recruitment.study.simulated:  # The stand-in lacks Prolific's list.
             query = {"workspace_id": self._workspace()}
             offered = self.ask(replies.Page[replies.Screener], "GET", "/filters/", params=query).results
             filters = resolve_screeners(recruitment.screeners, offered)
@@ -172,7 +176,8 @@ class Prolific(Market):
             filters.append({"filter_id": "approval_numbers", "selected_range": {"lower": approved}})
         earlier = Batch.objects.filter(
             recruitment__study__in=[*recruitment.exclude_studies, recruitment.study_id],
-            recruitment__endpoint=recruitment.endpoint,
+            # Another account's studies are unknown to this one. The task page still turns their people away.
+            recruitment__account=recruitment.account,
             recruitment__route=recruitment.route,
             places__isnull=False,
         )
@@ -213,7 +218,13 @@ class Prolific(Market):
     def inspect(self, batch: Batch) -> Posting:
         study = self.ask(replies.Study, "GET", f"/studies/{batch.remote_id}/")
         state = STUDY_STATES.get(study.status, "open")
-        return Posting(state, study.total_available_places, untouched=state == "draft")
+        size = study.total_available_places
+        if state != "draft":
+            return Posting(state, size, reward=to_cent(study.reward))
+        # The quote has the account's fee and VAT, whereas a draft has its workspace's.
+        cost = self.ask(replies.StudyCost, "GET", f"/studies/{batch.remote_id}/cost/", params={"is_projected": True})
+        each = to_cent((cost.rewards + cost.fees + cost.tax) / size, ROUND_UP)
+        return Posting(state, size, untouched=True, reward=to_cent(study.reward), place_cost=each)
 
     def grow(self, batch: Batch, posting: Posting) -> None:
         self.call("PATCH", f"/studies/{batch.remote_id}/", json={"total_available_places": batch.size})
@@ -230,7 +241,7 @@ class Prolific(Market):
     def submissions(self, batch: Batch) -> Iterator[Submission]:
         query = {"study": batch.remote_id, "ordering": "started_at"}
         for one in self._all(replies.Page[replies.Submission], "/submissions/", **query):
-            yield Submission(one.id, one.participant, one.place_status)
+            yield Submission(one.id, one.participant, one.place_status, was_handed_in=bool(one.completed_at))
 
     def _submission(self, place: Place) -> replies.SubmissionDetail:
         return self.ask(replies.SubmissionDetail, "GET", f"/submissions/{place.remote_id}/")
@@ -247,6 +258,10 @@ class Prolific(Market):
 
     def bonuses(self, place: Place) -> list[Decimal]:
         return self._submission(place).bonus_payments or []
+
+    def explain_bonus(self, place: Place, reason: str) -> None:
+        message = {"recipient_id": place.worker_id, "study_id": place.batch.remote_id, "body": reason}
+        self.call("POST", "/messages/", json=message)
 
     def prepare_bonus(self, place: Place, payment: Payment) -> tuple[Callable[[], object], Decimal]:
         # Alone among Prolific's amounts, this one is in whole units.

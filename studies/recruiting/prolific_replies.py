@@ -56,12 +56,20 @@ class NamedStudy(BaseModel):
 class Study(BaseModel):
     status: str
     total_available_places: int
+    reward: Amount = Decimal(0)
+
+
+class StudyCost(BaseModel):
+    rewards: Amount = Field(Decimal(0), validation_alias=AliasPath("rewards", "rewards", "amount"))
+    fees: Amount = Field(Decimal(0), validation_alias=AliasPath("rewards", "fees", "amount"))
+    tax: Amount = Field(Decimal(0), validation_alias=AliasPath("rewards", "tax", "amount"))
 
 
 class Submission(BaseModel):
     id: str
     participant: str = Field("", validation_alias=AliasChoices("participant", "participant_id"))
     status: str
+    completed_at: str | None = None
 
     @property
     def place_status(self) -> Place.Status:

@@ -93,7 +93,7 @@ def make_quote(recruitment: Recruitment, participants: int, task_minutes: int, *
     total = place_cost * participants
     # A rehearsal costs nothing, and should not stall because chance gave it many exclusions.
     spare = participants + 20 if study.simulated else ceil(participants / 5)
-    budget = total + spare * place_cost if recruitment.budget is None else recruitment.budget
+    budget = total + spare * place_cost if recruitment.budget is None or study.simulated else recruitment.budget
     if budget < total:
         raise Refusal(f"The study costs {money(total)} with fees, which is over its budget of {money(budget)}.")
     if funds is not None:
@@ -114,7 +114,7 @@ def _check_terms(route: Route, paid_minutes: int) -> None:
     if route.needs_public_address and not recruitment.study.simulated and not is_public(settings.PAIRLAB_PUBLIC_URL):
         raise Refusal(
             f"People from {route.site} need a public HTTPS address to reach this site, and it has none. "
-            "Set PAIRLAB_PUBLIC_URL to that address and start Pairlab again."
+            "Start Pairlab again with --public-url, or set PAIRLAB_PUBLIC_URL on a server."
         )
     if faults := route.faults():
         raise Refusal(" ".join(f"Recruiting, {name}: {fault}" for name, fault in faults.items()))

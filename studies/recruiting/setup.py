@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from studies.config.schema import checked
 from studies.errors import Refusal
 from studies.models import Account, Recruitment, Study, new_code
+from studies.recruiting.market import Market
 from studies.recruiting.route import is_loopback
 from studies.recruiting.routes import ROUTES, current, route_of
 from studies.recruiting.schema import RecruitingTable
@@ -140,11 +141,11 @@ def options_of(recruitment: Recruitment) -> dict[str, Any]:
 
 
 def use_stand_in(study: Study, url: str) -> Recruitment:
-    """Put a simulated study on the local MTurk at this address."""
+    """Point a simulated study's marketplace at this address. One that has none is put on MTurk."""
     if not study.simulated or not is_loopback(url):
         raise Refusal("A stand-in serves only simulated studies, and only on this machine.")
     recruitment = current(study)
-    if recruitment.route != Recruitment.Via.MTURK:
+    if not isinstance(route_of(recruitment), Market):
         recruitment = configure(study, {"route": "mturk", "reward": recruitment.reward or "1.00"})
     recruitment.endpoint = url
     recruitment.save(update_fields=["endpoint"])

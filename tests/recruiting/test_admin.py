@@ -15,8 +15,7 @@ from studies.models import Account, Action, Dataset, Membership, Role, Team
 from studies.models.grants import Grant
 from studies.operations import teams
 from studies.recruiting import mturk as amazon
-from tests.recruiting.local_prolific import PROJECT, TOKEN
-from tests.recruiting.worlds import REASON, LinkWorld
+from tests.recruiting.worlds import PROJECT, REASON, TOKEN, LinkWorld
 
 
 class Researcher(Client):
@@ -118,7 +117,7 @@ def test_invitations_and_payment_lists(http, owner):
     assert "Have you paid list 1?" in fetch(owner, at("mark_list", study, route, 1))
     assert world.states() == {"sent": 1}
     assert "Undo" in send(owner, at("mark_list", study, route, 1), paid="")
-    assert re.search(",confirmed,0.60,.*,1,Two", fetch(owner, at("list", study, route, 1)))
+    assert re.search(",confirmed,0.60,.*,1,won,Two", fetch(owner, at("list", study, route, 1)))
     send(owner, at("mark_list", study, route, 1), unpaid="")
     assert fetch(owner, at("list", study, route, 1)) == to_pay
     send(owner, at("mark_list", study, route, 1), paid="")

@@ -5,8 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from studies.models import Account
-from tests.recruiting.local_prolific import PROJECT, TOKEN
-from tests.recruiting.worlds import REASON, LinkWorld
+from tests.recruiting.worlds import PROJECT, REASON, TOKEN, LinkWorld
 
 
 @pytest.fixture

@@ -217,3 +217,13 @@ def test_a_redirect_with_no_named_site_has_a_whole_label(http):
     world = LinkWorld("invitations", http)
     world.launch(redirect_url="https://lab.example.org/thanks")
     assert world.finish().hand_off["button"] == "Continue"
+
+
+def test_made_up_scripts_on_mturk_neither_pause_the_study_nor_wait_for_a_decision(mturk):
+    study = mturk.launch(seats=6)
+    link = mturk.accept("AREAL").replace("assignmentId=", "assignmentId=X")
+    for number in range(5):
+        mturk.script(mturk.enter("", link.replace("AREAL", f"AFAKE{number}")).consent(), hand_in=False)
+    Sitting.objects.update(active_at=timezone.now() - timedelta(hours=1))
+    mturk.sync()
+    assert (study.state, mturk.states()) == ("collecting", {"cancelled": 5})

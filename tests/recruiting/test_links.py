@@ -39,7 +39,7 @@ def test_a_free_open_link_needs_no_confirmation_address_or_ledger(http, settings
         (
             "connect",
             "https://connect.cloudresearch.com/participant/project/C0DE/complete",
-            f"Participant or Assignment,Amount,Message\r\nC{10:031},0.60,\r\n",
+            f"Participant or Assignment,Message\r\nC{10:031},\r\n",
         ),
         ("sona", f"{SONA}&survey_code=10", "survey_code\r\n10\r\n"),
     ],

@@ -22,8 +22,7 @@ from studies.recruiting.accounts import AccountForm
 from studies.rehearsal.participants import Refused
 from tests import factories
 from tests.participation import checks
-from tests.recruiting.local_prolific import TOKEN
-from tests.recruiting.worlds import MTURK_KEY, MTURK_SECRET, REASON, TINY, LinkWorld
+from tests.recruiting.worlds import MTURK_KEY, MTURK_SECRET, REASON, TINY, TOKEN, LinkWorld
 
 FEES = {
     "mturk": "0.12",

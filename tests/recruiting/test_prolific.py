@@ -7,11 +7,12 @@ import yaml
 
 from studies import recruiting
 from studies.errors import Refusal
-from studies.lifecycle import launch, pay
+from studies.lifecycle import amend, launch, pay
+from studies.models import Account
+from studies.rehearsal import prolific as local_prolific
 from studies.rehearsal.participants import Refused
-from tests.recruiting import local_prolific
 from tests.recruiting.test_faults import Run
-from tests.recruiting.worlds import REASON
+from tests.recruiting.worlds import PROJECT, REASON
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def test_requests_and_the_stand_ins_replies_follow_prolifics_description(prolifi
     prolific.launch(exclude_studies=["A test"])
     prolific.sync()
     with pytest.raises(Refused):
-        prolific.enter("AONE", prolific.accept("AONE") + "0")
+        prolific.enter("AONE", prolific.accept("AONE")[:-24] + "0" * 24)
 
     checked = set()
     for request, reply in prolific.server.exchanges:
@@ -62,24 +63,27 @@ def test_requests_and_the_stand_ins_replies_follow_prolifics_description(prolifi
                     description, {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind}"}}}, screener
                 )
         response = operation["responses"][str(reply.status if reply.status < 400 else 400)]
-        conforms(description, response["content"], json.loads(reply.body))
+        conforms(description, response["content"], json.loads(reply.body or "{}"))
         checked.add(route)
     assert checked == set(local_prolific.ROUTES)
 
 
 def test_the_draft_has_the_ids_the_code_the_screeners_and_a_content_warning(prolific):
     study = prolific.launch(
-        reward="1.15", screeners=["fluent LANGUAGES | english | Welsh", "age | 18 | 65"],
+        reward="1.15", screeners=["fluent LANGUAGES | english | Welsh", "age | 18 | 65", "height | 1.5 |",
+        "Joined between | 2024-02-01 | 2020-01-31"],
         min_approval_rate=95, description="Is 1 < 2?",
     )  # fmt: skip
     (draft,) = prolific.server.tables["study"].values()
-    assert (draft["status"], draft["reward"], draft["project"]) == ("ACTIVE", 115, local_prolific.PROJECT)
+    assert (draft["status"], draft["reward"], draft["project"]) == ("ACTIVE", 115, PROJECT)
     assert (draft["description"], draft["content_warnings"]) == ("Is 1 &lt; 2?", ["sensitive"])
     assert draft["external_study_url"].startswith(recruiting.task_url(study))
     assert draft["completion_codes"][0]["actions"] == [{"action": "MANUALLY_REVIEW"}]
     assert draft["filters"] == [
         {"filter_id": "fluent-languages", "selected_values": ["19", "73"]},
         {"filter_id": "age", "selected_range": {"lower": 18, "upper": 65}},
+        {"filter_id": "height", "selected_range": {"lower": 1.5}},
+        {"filter_id": "joined-between", "selected_range": {"lower": "2020-01-31", "upper": "2024-02-01"}},
         {"filter_id": "approval_rate", "selected_range": {"lower": 95, "upper": 100}},
     ]
 
@@ -91,6 +95,7 @@ def test_the_draft_has_the_ids_the_code_the_screeners_and_a_content_warning(prol
         ("Fluent languages | Englsh", "Did you mean “english”"),
         ("Fluent languages", "at least one choice"),
         ("Age | 18", "lowest and highest"),
+        ("Joined between | 2020 | 2021", "2020-01-31"),
     ],
 )
 def test_a_wrong_screener_is_refused_before_the_confirmation(prolific, line, complaint):
@@ -151,3 +156,91 @@ def test_a_reservation_that_vanishes_does_not_hold_the_study_open(prolific):
     study = prolific.launch(seats=1)
     del prolific.server.tables["submission"][prolific.submission(prolific.arrive().link)["id"]]
     assert (prolific.times_paid(prolific.work()), study.state) == (1, "closed")
+
+
+def posted(prolific):
+    return next(reversed(prolific.server.tables["study"].values()))
+
+
+def test_a_stop_on_prolifics_site_is_undone_only_by_adding_places(prolific):
+    study = prolific.launch(seats=2, budget="10")
+    careless = prolific.arrive()
+    prolific.work()
+    posted(prolific)["status"] = "COMPLETED"
+    prolific.sync()
+    prolific.work(careless, ms=1)  # It fills the posting, and needs replacing.
+    prolific.sync()
+    launch.pause(study)
+    launch.resume(study)
+    assert (prolific.accept("AONE"), "was stopped on Prolific" in prolific.recruitment.error) == (None, True)
+    launch.add_places(study, 1)
+    assert (bool(prolific.accept("AONE")), prolific.recruitment.error) == (True, "")
+
+
+@pytest.mark.parametrize("seen_full", [True, False])
+def test_a_full_study_that_prolific_pauses_after_a_return_is_started_again(prolific, seen_full):
+    prolific.launch(seats=2, review_hours=24, budget="1.60")
+    prolific.work()
+    careless = prolific.work(ms=1)
+    if seen_full:
+        prolific.sync()
+    prolific.give_back(careless)
+    assert posted(prolific)["status"] == "PAUSED"
+    prolific.sync()
+    assert (prolific.postings(), bool(prolific.accept("ANEXT"))) == ([2], True)
+
+
+def test_a_reward_raised_on_prolific_reaches_the_ledger_and_the_budget_still_caps(prolific):
+    study = prolific.launch(seats=3)
+    first = prolific.work()
+    prolific.sync()
+    posted(prolific)["reward"] = 120
+    prolific.sync()
+    assert (prolific.payment(first).amount, recruiting.spending(study)["USD"].confirmed) == (
+        Decimal("1.20"), Decimal("1.60"),
+    )  # fmt: skip
+    assert (prolific.accept("ANEXT"), "commits 4.80 USD" in recruiting.troubles(study)[0]) == (None, True)
+    with pytest.raises(Refusal, match="over the budget"):
+        launch.resume(study)
+    amend.raise_budget(prolific.recruitment, budget=Decimal(5), reason="The reward rose")
+    launch.resume(study)
+    assert prolific.accept("ANEXT") and "1.20 USD" in study.consent_texts.last().text
+
+
+def test_a_draft_that_its_workspace_prices_over_the_budget_is_not_published(prolific):
+    prolific.server.workspace_tax = 4
+    study = prolific.launch(seats=2, budget="1.60")
+    assert (study.state, posted(prolific)["status"]) == ("paused", "UNPUBLISHED")
+    assert "costs 0.84 USD" in recruiting.troubles(study)[0]
+
+
+def test_a_bonus_is_explained_to_its_participant_once(prolific):
+    prolific.launch()
+    task = prolific.work()
+    prolific.bonus(task, reason="For your note")
+    prolific.sync()
+    prolific.sync()
+    sent = [(one["recipient_id"], one["body"]) for one in prolific.server.tables["message"].values()]
+    assert sent == [(task.worker, "For your note")]
+
+
+def test_an_unknown_session_is_refused_on_a_400_and_a_preview_only_looks(prolific):
+    prolific.launch()
+    prolific.server.not_found, start = 400, prolific.accept("AONE")[:-24]
+    with pytest.raises(Refused, match="does not know this link"):
+        prolific.enter("AONE", start + "0" * 24)
+    assert prolific.enter("AONE", start + "0preview").entry is None
+
+
+def test_another_accounts_studies_are_not_put_on_the_blocklist(prolific):
+    prolific.launch(seats=1, study={"name": "Theirs"})
+    veteran = prolific.work().worker
+    prolific.sync()
+    other = Account.objects.get()
+    other.pk, other.name = None, "other"
+    other.save()
+    prolific.options = {"account": "other"}
+    prolific.launch(exclude_studies="Theirs")
+    assert posted(prolific)["filters"] == []
+    with pytest.raises(Refused, match="related study"):
+        prolific.arrive(veteran)

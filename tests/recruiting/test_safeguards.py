@@ -20,9 +20,8 @@ from studies.recruiting.quotes import make_quote
 from studies.rehearsal.participants import Refused
 from studies.rehearsal.stand_in import Reply
 from tests import factories
-from tests.recruiting.local_prolific import PROJECT, TOKEN
 from tests.recruiting.test_admin import member
-from tests.recruiting.worlds import TINY, LinkWorld
+from tests.recruiting.worlds import PROJECT, TINY, TOKEN, LinkWorld
 
 
 def overview(study):

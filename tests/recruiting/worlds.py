@@ -12,15 +12,15 @@ from studies.lifecycle.recruit import sync
 from studies.models import Payment, Team
 from studies.recruiting import lists
 from studies.recruiting.accounts import AccountForm
+from studies.rehearsal import prolific as local_prolific
 from studies.rehearsal.mturk import LocalMTurk
 from studies.rehearsal.mturk_requester import TARGET, wire_reply
 from studies.rehearsal.participants import TaskClient
 from tests import factories
-from tests.recruiting import local_prolific
-from tests.recruiting.local_prolific import LocalProlific
 
 REWARD = Decimal("0.60")
 MTURK_KEY, MTURK_SECRET = "MADEUPKEYID", "a-made-up-mturk-secret"
+TOKEN, PROJECT = "a-made-up-prolific-token", "a" * 24
 REASON = "The submission arrived with no answers recorded, and we could not match it to any visit to the study's page."
 # One block of two pairs, so that a study has as many seats as `answers_per_pair`.
 TINY = {"bins": "0.5,15", "group": "none", "per_cell": 2, "block_size": 2, "catch_trials": 0, "practice_trials": 0}
@@ -73,7 +73,8 @@ class MeddledMTurk(Meddling, LocalMTurk):
         return request.headers.get("X-Amz-Target", "").removeprefix(TARGET)
 
 
-class MeddledProlific(Meddling, LocalProlific):
+class MeddledProlific(Meddling, local_prolific.LocalProlific):
+    token = TOKEN
     errors = {
         "throttle": local_prolific.error_reply(429, "Slow down."),
         "fail": local_prolific.error_reply(500, "Try again."),
@@ -267,7 +268,7 @@ class ProlificWorld(MarketWorld):
     CREATE, APPROVE, BONUS, HALT = "draft", "decide", "pay_bonus", "move_study"
 
     def __init__(self, http, server):
-        super().__init__("prolific", http, server, secret=local_prolific.TOKEN, project=local_prolific.PROJECT)
+        super().__init__("prolific", http, server, secret=TOKEN, project=PROJECT)
 
     def accept(self, worker):
         return self.server.take_place(worker)
@@ -281,10 +282,10 @@ class ProlificWorld(MarketWorld):
         self.hand_in_nothing(task.link)
 
     def hand_in_nothing(self, link):
-        self.submission(link)["status"] = "AWAITING REVIEW"
+        self.server.set_status(self.submission(link)["id"], "AWAITING REVIEW")
 
     def give_back(self, task):
-        self.submission(task.link)["status"] = "RETURNED"
+        self.server.set_status(self.submission(task.link)["id"], "RETURNED")
 
     def time_out(self, task):
         self.submission(task.link)["status"] = "TIMED-OUT"

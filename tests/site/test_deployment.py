@@ -46,7 +46,8 @@ def test_the_compose_commands_run_a_study_sharing_only_database_broker_and_s3(tm
     with S3(tmp_path / "s3") as s3, Stack(tmp_path, s3.environment) as stack:
         stack.start_pairlab()
         root_certificate = stack.start_https()
-        key = stack.run(["shell", "-v0", "-c", REHEARSE_IN_A_JOB]).strip()
+        trusting = f"import os; os.environ['SSL_CERT_FILE'] = '{root_certificate}'"  # The launch fetches a photo.
+        key = stack.run(["shell", "-v0", "-c", trusting + REHEARSE_IN_A_JOB]).strip()
         with psycopg.connect(stack.environment["PAIRLAB_DATABASE_URL"], autocommit=True) as database:
 
             def column(query):
