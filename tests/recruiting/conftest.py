@@ -2,7 +2,6 @@ import socket
 
 import pytest
 
-from studies.lifecycle.addresses import NO_CHECK
 from studies.recruiting import market as market_module
 from tests.recruiting.worlds import LinkWorld, MeddledMTurk, MeddledProlific, MTurkWorld, ProlificWorld
 
@@ -14,7 +13,6 @@ def public_site(db, settings, monkeypatch):
     """The address is only written into links: `http` reaches the site in this process."""
     settings.PAIRLAB_PUBLIC_URL = "https://pairlab.example.org"
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "pairlab.example.org"]
-    monkeypatch.setenv(NO_CHECK, "1")
     monkeypatch.setattr(market_module, "THROTTLE_WAITS", (0, 0))
 
 
