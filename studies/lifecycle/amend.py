@@ -15,7 +15,7 @@ from studies.lifecycle import editing
 from studies.lifecycle.consequences import Consequences, back_to_draft
 from studies.lifecycle.deviations import checked_reason, record
 from studies.lifecycle.recruit import sync
-from studies.models import Action, Amendment, Recruitment, Study, Tally
+from studies.models import Action, Amendment, Contestant, Recruitment, Study, Tally
 from studies.participation import dealing, texts
 from studies.participation.progress import refresh_tally
 from studies.phrases import counted, listed
@@ -44,6 +44,8 @@ def amending(study: Study, reason: str, confirmed: str | None = None) -> Iterato
             for each in {amendment.study for amendment in amendments.filter(pk__gt=last)}:
                 scoring.catch_up(each)
             consequences = Consequences([each.summary for each in study.amendments.filter(pk__gt=last)])
+            for model in study.contestants.filter(state=Contestant.State.WAITING):
+                consequences.lines.append(f"The model “{model}” waits for you to confirm its new requests.")
             if added := study.seats.count() - seats:
                 _fund(study, added, consequences)
                 if closed:

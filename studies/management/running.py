@@ -20,6 +20,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from pairlab.launcher import Site
 from pairlab.reach import LOOPBACK, Reach
 from studies.errors import Refusal
+from studies.lifecycle import stopping
 from studies.lifecycle.run_folders import writing_report
 from studies.management.base import PairlabCommand
 from studies.models import Study
@@ -43,7 +44,17 @@ class SiteCommand(PairlabCommand):
     def site(self, options: dict[str, Any]) -> Iterator[Site]:
         reach = Reach.asked(**{name: options[name] for name in ("host", "port", "public_url", "room", "open_admin")})
         with Site(**vars(reach)) as site:
-            yield site
+            if site.owned:
+                self.say_all(stopping.resume_after_stop())
+            try:
+                yield site
+            finally:
+                if site.owned:
+                    self.say_all(stopping.pause_for_stop())
+
+    def say_all(self, lines: list[str]) -> None:
+        for line in lines:
+            self.say(line)
 
     def show_link(self, label: str, link: str) -> None:
         """In a room, with a code for phones to scan."""
@@ -94,8 +105,7 @@ class SiteCommand(PairlabCommand):
         self._write_report(study, out)
 
     def _write_report(self, study: Study, out: Path) -> None:
-        for note in scoring.status(study).notes:
-            self.say(note)
+        self.say_all(scoring.status(study).notes)
         with writing_report(study, out) as staging:
             command = write_report(study, staging, shown_as=out)
             contestants.write_fitted(study, staging)
