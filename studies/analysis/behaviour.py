@@ -25,7 +25,8 @@ def _share(name: str, estimate: Estimate) -> dict:
 def votes(contest: Contest, condition: str) -> tuple[Codes, Floats]:
     """For each pair, how many different people answered and how many were right, by each one's first answer."""
     firsts, pairs = contest.first_answers[condition], len(contest.pairs)
-    return np.bincount(firsts["pair"], minlength=pairs), np.bincount(firsts["pair"], firsts["correct"], pairs)
+    right = np.bincount(firsts["pair"], firsts["correct"], pairs).astype(float)
+    return np.bincount(firsts["pair"], minlength=pairs), right
 
 
 def agreement(contest: Contest, condition: str) -> list[dict]:

@@ -60,7 +60,8 @@ def _where_the_model_stood(contest: Contest, people: Marks, model: Floats) -> di
     """People's accuracy where the model was right and where it was wrong, and plain kappa. Ties are left out."""
     outcome = np.select([model == 1, model == 0], [0, 1], -1)
     estimate = contest.links.estimate(people, Grouping(outcome[:, None], 2))
-    interval, row = estimate.proportion_interval(), {}
+    interval = estimate.proportion_interval()
+    row: dict[str, float] = {}
     for index, name in enumerate(["right", "wrong"]):
         row |= {f"{name}_pairs": int(estimate.pairs[index]), f"{name}_accuracy": estimate.mean[index]}
         row |= {f"{name}_low": interval.low[index], f"{name}_high": interval.high[index]}

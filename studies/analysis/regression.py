@@ -61,4 +61,4 @@ def regression(evidence: Evidence) -> pd.DataFrame:
             for label, own in groups
             if len(own)
         ]
-    return pd.DataFrame(sorted(rows, key=lambda row: evidence.models.index(row["model"])))
+    return pd.DataFrame(sorted(rows, key=lambda row: evidence.models.index(str(row["model"]))))

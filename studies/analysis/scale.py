@@ -28,7 +28,7 @@ def bradley_terry(
     prior = prior_sd**-2
 
     def by_photo(per_pair: Floats, sign: int = -1) -> Floats:
-        return np.bincount(a, per_pair, photos) + sign * np.bincount(b, per_pair, photos)
+        return np.asarray(np.bincount(a, per_pair, photos) + sign * np.bincount(b, per_pair, photos), float)
 
     def newton_step(slope: Floats, weight: Floats) -> Floats:
         """Conjugate gradients. SciPy's spends most of its time waking BLAS threads when the cores are busy."""
@@ -76,10 +76,10 @@ class Tally:
 
 def _tally(contest: Contest, entry: Entry) -> Tally:
     marks = contest.marks(entry, "correct" if entry.contestant == HUMANS else "chose_higher")
-    asked = np.bincount(marks.pair, minlength=len(contest.pairs))
+    asked = np.bincount(marks.pair, minlength=len(contest.pairs)).astype(float)
     pairs = contest.pairs[asked > 0]
-    right = np.bincount(marks.pair, marks.score, len(asked))
-    return Tally(pairs["higher"].to_numpy(), pairs["lower"].to_numpy(), asked[asked > 0] * 1.0, right[asked > 0])
+    right = np.bincount(marks.pair, marks.score, len(asked)).astype(float)
+    return Tally(pairs["higher"].to_numpy(), pairs["lower"].to_numpy(), asked[asked > 0], right[asked > 0])
 
 
 def _reliability(tally: Tally, scores: Floats, values: Floats) -> float:

@@ -102,7 +102,7 @@ def participants(results: Results) -> Figure:
 def _scatters(results: Results, shown: dict[str, tuple[pd.Series, str]], ylabel: str) -> tuple[Figure, list[Axes]]:
     """A panel for each title: figures by item against the true values, and a remark."""
     evidence = results.evidence
-    looks = {
+    looks: dict[str, Look] = {
         label: look | NO_LINE | {"markerfacecolor": "none", "markersize": 2.8, "markeredgewidth": 0.5}
         for label, look in looks_for(sorted(evidence.labels.unique())).items()
     }
