@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,9 +115,9 @@ def test_a_cell_at_the_ceiling_keeps_an_honest_width(wrong, expected):
     assert np.ravel(estimate.proportion_interval()) == pytest.approx(expected, abs=1e-3)
 
 
-@settings(max_examples=8)  # statsmodels collects garbage on each call
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=15))
 def test_holm_matches_statsmodels_and_skips_blanks(p):
     adjusted = holm([np.nan, *p])
     assert np.isnan(adjusted[0])
-    assert adjusted[1:] == pytest.approx(multipletests(p, method="holm")[1])
+    with patch("gc.collect"):  # statsmodels collects garbage on each call, which takes seconds in a long run.
+        assert adjusted[1:] == pytest.approx(multipletests(p, method="holm")[1])

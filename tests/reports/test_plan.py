@@ -38,7 +38,8 @@ def test_the_search_finds_what_trying_every_design_would(capacity, need):
     assert cheapest(current, capacity, meets) == next(filter(meets, every), None)
 
 
-def test_the_command_prices_a_design_and_says_when_a_goal_is_out_of_reach(tmp_path):
+def test_the_command_prices_a_design_and_says_when_a_goal_is_out_of_reach(tmp_path, monkeypatch):
+    monkeypatch.setattr("studies.analysis.forecast.ANSWERS_SIMULATED", 0)  # The fewest runs will do here.
     people(20, np.random.default_rng(0))[["item", "person", "value"]].to_csv(tmp_path / "t.csv", index=False)
     command = f"plan {tmp_path / 't.csv'} --trait value --bins 0,30 --per-cell 60 --hourly-pay 15 --fee 20"
     output = pairlab(f"{command} --precision 1 --overall --margin 50")
