@@ -26,7 +26,8 @@ def accuracy(seed, with_split, signal=0.0):
     features = rng.normal(size=(PEOPLE, 128))[person] + rng.normal(0, 0.3, (2 * PEOPLE, 128))
     features[:, 0] += signal * items["value"]
     examples = Examples(features.astype(np.float32), items["value"].to_numpy(), person, [128])
-    predicted = pd.Series(cross_fit(examples, items["fold"].to_numpy(), seed).predictions, items["item"])
+    folds = items["fold"].to_numpy()
+    predicted = pd.Series(cross_fit(examples, folds, seed).predict(examples.features, folds), items["item"])
     gaps = pairs["item_a"].map(predicted) - pairs["item_b"].map(predicted)
     assert gaps.notna().all()
     return (np.sign(gaps * (pairs["value_a"] - pairs["value_b"])).mean() + 1) / 2

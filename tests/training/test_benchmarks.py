@@ -79,6 +79,7 @@ def test_a_network_is_tested_beside_a_frozen_backbone_and_only_totals_remain(mak
         "Chunk",
         "Feature",
         "FeatureSource",
+        "Heartbeat",
     }
     for totals in benchmark.classifiers.values_list("totals", flat=True):
         assert set(totals) == {"confusion", "in_top_2", "classes", "curves", "seconds", "facts"}

@@ -63,7 +63,7 @@ def test_maxvit_takes_every_layer_from_the_hub_or_says_that_it_cannot(tmp_path, 
         threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
         published = models.MaxVit_T_Weights.IMAGENET1K_V1.value
         monkeypatch.setattr(published, "url", f"http://127.0.0.1:{hub.server_port}/{name}")
-        with pytest.raises(InferenceError, match=r"MaxViT-T could not be downloaded.*from_scratch"):
+        with pytest.raises(InferenceError, match=r"MaxViT-T could not be downloaded.*from scratch"):
             networks.build("maxvit-t", 3, seed=1)
         (tmp_path / "published").rename(tmp_path / name)
         network = networks.build("maxvit-t", 3, seed=1)
