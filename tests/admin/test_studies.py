@@ -43,12 +43,12 @@ def test_the_preset_shows_its_short_cells_and_builds_once_it_fits(owner, dataset
 
 
 def test_pictures_that_stopped_are_explained_and_can_be_made_again(owner, dataset):
-    study = ready_study(dataset, crop="face")
+    study = ready_study(dataset, conditions=[{"name": "grey", "grey": True}])
     assert "<strong>Making the pictures</strong>: 0 of 120" in owner.get(url("pairs", study)).text
-    dataset.chunks.update(state="failed", error="The detector is missing.")
+    dataset.chunks.update(state="failed", error="The disk is full.")
     shown = owner.get(url("pairs", study)).text
-    assert "Making the pictures has stopped" in shown and "The detector is missing." in shown
-    assert "The detector is missing." in owner.get(url("preview", study), follow=True).text
+    assert "Making the pictures has stopped" in shown and "The disk is full." in shown
+    assert "The disk is full." in owner.get(url("preview", study), follow=True).text
     shown = owner.post(url("pairs", study), {"pictures": ""}, follow=True).text
     assert "<strong>Making the pictures</strong>: 0 of 120" in shown and "has stopped" not in shown
 
