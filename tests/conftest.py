@@ -61,7 +61,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     def uses_database(item):
         fixtures = {"db", "transactional_db", "live_server"} & set(item.fixturenames)
-        return fixtures or item.get_closest_marker("django_db")
+        # What a browser shows does not depend on the database behind it.
+        return (fixtures or item.get_closest_marker("django_db")) and "browser" not in item.fixturenames
 
     if config.getoption("--only-database"):
         items[:] = filter(uses_database, items)

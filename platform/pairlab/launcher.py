@@ -19,6 +19,7 @@ from pairlab.children import Child
 from pairlab.reach import LOOPBACK, Reach
 from pairlab.roles import ROLES
 from studies.errors import Refusal
+from studies.jobs.waking import send_after_commit
 from studies.operations.identity import site_id
 from studies.scoring.devices import worker_environments
 
@@ -98,6 +99,7 @@ class Site:
             self._adopt(replace(self.reach, port=self._free_port()))
             self.reach.record(settings.PAIRLAB_HOME)
             self._reset_broker()
+        send_after_commit("studies.sweep")  # What the last site left need not wait for the scheduler's first round.
         for role in ROLES:
             for environment in worker_environments() if role == "scoring" else [{}]:
                 environment |= {"PAIRLAB_LOCAL_URL": self.url}

@@ -50,6 +50,7 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
     else:
         from pairlab.celery import app
 
+        os.environ["CELERY_SKIP_CHECKS"] = "1"  # They would load the whole admin. `pairlab doctor` runs them.
         app.start(["--quiet", *CELERY_ROLES[role], "--loglevel=WARNING"])
 
 

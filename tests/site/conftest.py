@@ -28,8 +28,9 @@ def needs(*programs):
 
 @pytest.fixture
 def environment(tmp_path):
-    """What a user has: no settings, and an empty data folder."""
+    """What a user has: an empty data folder, and none of the test run's settings."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PAIRLAB", "DJANGO"))}
+    kept["PAIRLAB_WEB_PROCESSES"] = "1"  # Each takes seconds to start.
     return kept | {"PAIRLAB_HOME": str(tmp_path / "home"), "PAIRLAB_LANDMARKS": os.environ["PAIRLAB_LANDMARKS"]}
 
 

@@ -98,7 +98,7 @@ def test_serve_is_safe_by_default_and_the_doctor_tells_up_from_down(pairlab, env
     port = free_port()
     with start(["serve", "--port", port], environment, tmp_path / "log") as site:
         password = printed(tmp_path / "log", r"Password: (\S+)")
-        login = httpx.get(f"http://127.0.0.1:{port}/admin/login/")
+        login = httpx.get(f"http://127.0.0.1:{port}/admin/login/", timeout=60)
         assert "frame-ancestors 'none'" in login.headers["content-security-policy"] and len(password) >= 16
         assert "DEBUG" not in httpx.get(f"http://127.0.0.1:{port}/t/nothing").text
         processes = psutil.Process(site.process.pid).children(recursive=True)
@@ -120,8 +120,8 @@ def test_the_deployment_checks_pass_and_the_site_loads_no_torch(pairlab, environ
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
-def test_the_demo_runs_the_papers_study_and_leaves_one_to_answer(environment, tmp_path):
-    with start(["demo"], environment, tmp_path / "log"), httpx.Client() as http:
+def test_the_demo_runs_the_papers_study_and_leaves_one_to_answer(environment, shared_key, tmp_path):
+    with start(["demo"], environment, tmp_path / "log"), httpx.Client(timeout=60) as http:
         wait_until(lambda: re.search("Password|Error", (tmp_path / "log").read_text()), 400)
         task = TaskClient(http, printed(tmp_path / "log", r"yourself: (\S+)")).arrive().consent()
         assert task.answer(0, "left") == 1

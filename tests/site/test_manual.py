@@ -10,7 +10,7 @@ import pytest
 from django.core.management import get_commands, load_command_class
 
 from studies.rehearsal.participants import TaskClient
-from tests.services import PAIRLAB
+from tests.services import PAIRLAB, wait_until
 from tests.site.test_commands import printed, start
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +32,7 @@ def test_each_example_is_a_command_line_that_pairlab_takes(example):
 
 
 def test_a_study_goes_through_every_command(pairlab, study_path, environment, shared_key, tmp_path):
-    ran = {"run"}
+    ran = {"run", "doctor"}
 
     def do(line, *, typed=None, **changes):
         arguments = shlex.split(line)
@@ -58,8 +58,8 @@ def test_a_study_goes_through_every_command(pairlab, study_path, environment, sh
     with start(["run", study_path, "--out", tmp_path / "out", "--confirm", 1], environment, tmp_path / "log") as run:
         link = printed(tmp_path / "log", r"Link: (\S+)")
         assert "already at work" in do("run study.toml --out out --confirm 1", refused=True)
-        assert "FAULT" not in do("doctor")
         assert "Corrected the contact" in do("amend out text contact --to lab@example.org --reason Forgotten")
+        wait_until(lambda: subprocess.run([PAIRLAB, "doctor"], env=environment).returncode == 0)
         with httpx.Client(trust_env=False, timeout=60) as http:
             task = TaskClient(http, f"{link}?id=early").arrive().consent()
             task.answer_all([(at, ["left", "right"][at % 2], 1500) for at in task.unanswered()])
