@@ -74,24 +74,24 @@ def test_every_step_is_accessible_fits_the_screen_and_is_in_the_language(open_pa
         if folder := os.environ.get("PAIRLAB_SCREENSHOTS"):
             page.screenshot(path=Path(folder) / f"task-{language}-{step or screen}.png")
 
-    def press(selector):
-        (page.tap if touch else page.click)(selector)
+    # Only photos are tapped: at a test's pace, taps on two screens' buttons would make one double tap.
+    choose = page.tap if touch else page.click
 
     check("consent")
     assert page.get_attribute("html", "lang") == language
     assert {"en": "1.50 EUR", "de": "1,50\xa0€", "ja": "€1.50"}[language] in page.inner_text("#consent")
-    press("#agree")
+    page.click("#agree")
     assert not Sitting.objects.exists()
     consent(page)
     check("instructions")
-    press("#begin")
+    page.click("#begin")
     await_pair(page, 1)
-    press("#right")
+    choose("#right")
     expect(page.locator("#next")).to_be_visible()
     check("trial", "practice")
-    press("#next")
+    page.click("#next")
     check("ready")
-    press("#go")
+    page.click("#go")
     await_pair(page, 1)
     check("trial")
     left, right = (page.locator(f"#{side} img").bounding_box() for side in ("left", "right"))
@@ -101,17 +101,17 @@ def test_every_step_is_accessible_fits_the_screen_and_is_in_the_language(open_pa
     assert left["width"] >= (178 if device is UPRIGHT else 240)
     for position, side in enumerate(right_sides()):
         await_pair(page, position + 1)
-        press(f"#{side}")
+        choose(f"#{side}")
     check("motion")
-    press("#start-dots")
+    page.click("#start-dots")
     check("dots")
     page.goto(link)
     check("who")
-    press("#same-person")
-    press("#no-dots")
+    page.click("#same-person")
+    page.click("#no-dots")
     page.select_option("#about select", "2")
     check("about")
-    press("#about-form .primary")
+    page.click("#about-form .primary")
     check("finished")
 
     sitting = Sitting.objects.get()
@@ -122,9 +122,9 @@ def test_every_step_is_accessible_fits_the_screen_and_is_in_the_language(open_pa
     assert [each.shown_px for each in given] == pytest.approx([left["width"]] * 3, abs=1)
     assert all(url.startswith(link.split("/s/")[0]) for url in requested)
 
-    press("#withdraw")
+    page.click("#withdraw")
     check("finished", "confirm")
-    press("#confirm-withdraw")
+    page.click("#confirm-withdraw")
     check("withdrawn")
     assert not Answer.objects.exists()
 
