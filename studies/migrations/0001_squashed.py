@@ -20,7 +20,7 @@ class Migration(migrations.Migration):
     initial = True
 
     replaces = [
-        ('studies', '0013_posted_address_and_stops'),
+        ('studies', '0001_initial'),
         ('studies', '0002_settings_and_conditions'),
         ('studies', '0003_language_and_screens'),
         ('studies', '0004_contrasts_and_own_pairs'),
