@@ -36,32 +36,37 @@ def amending(study: Study, reason: str, confirmed: str | None = None) -> Iterato
             study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
             if not study.launched:
                 raise Refusal("The study has not launched, so its settings can simply be changed.")
-            seats, closed = study.seats.count(), study.state == Study.State.CLOSED
-            ready = [each.pk for each in study.dataset.studies.filter(state=Study.State.READY, simulated=False)]
-            amendments = Amendment.objects.filter(study__dataset=study.dataset_id)
-            last = amendments.aggregate(last=Max("pk", default=0))["last"]
+            seats = study.seats.count()
+            ready = list(study.dataset.studies.filter(state=Study.State.READY, simulated=False))
+            on_dataset = Amendment.objects.filter(study__dataset=study.dataset_id)
+            last = on_dataset.aggregate(last=Max("pk", default=0))["last"]
             yield
-            for each in {amendment.study for amendment in amendments.filter(pk__gt=last)}:
-                scoring.catch_up(each)
-            consequences = Consequences([each.summary for each in study.amendments.filter(pk__gt=last)])
-            for model in study.contestants.filter(state=Contestant.State.WAITING):
-                consequences.lines.append(f"The model “{model}” waits for you to confirm its new requests.")
+            made = list(on_dataset.filter(pk__gt=last).select_related("study"))
+            for amendment in made:
+                scoring.catch_up(amendment.study)
+            consequences = _consequences(study, made, ready)
             if added := study.seats.count() - seats:
                 _fund(study, added, consequences)
-                if closed:
-                    consequences.lines.append("The study opens again, paused: resume it to recruit.")
-            others = amendments.filter(pk__gt=last, study__simulated=False)
-            others = others.exclude(study=study).exclude(study__pilot_of=study)
-            drafts = study.dataset.studies.filter(pk__in=ready, state=Study.State.DRAFT)
-            elsewhere = [f"In “{each.study}”: {each.summary}" for each in others] + list(map(back_to_draft, drafts))
-            consequences.lines += elsewhere
-            consequences.reaches_other_studies = bool(elsewhere)
             consequences.require(confirmed)
     finally:
         study.refresh_from_db()
     recount(study)
     sync(study)
     study.refresh_from_db()
+
+
+def _consequences(study: Study, made: list[Amendment], were_ready: list[Study]) -> Consequences:
+    here = [each.summary for each in made if each.study == study]
+    for model in study.contestants.filter(state=Contestant.State.WAITING):
+        here.append(f"The model “{model}” waits for you to confirm its new requests.")
+    elsewhere = [
+        f"In “{each.study}”: {each.summary}"
+        for each in made
+        if not each.study.simulated and study.pk not in (each.study.pk, each.study.pilot_of_id)
+    ]
+    drafts = study.dataset.studies.filter(pk__in=[each.pk for each in were_ready], state=Study.State.DRAFT)
+    elsewhere += [back_to_draft(each) for each in drafts.order_by("pk")]
+    return Consequences(here + elsewhere, reaches_other_studies=bool(elsewhere))
 
 
 def recount(study: Study) -> None:
@@ -80,7 +85,8 @@ def _fund(study: Study, seats: int, consequences: Consequences) -> None:
         if not study.simulated:
             consequences.cost, consequences.currency = cost, recruitment.currency
         decisions.raise_budget(recruitment, (recruitment.budget or 0) + cost)
-    Study.objects.filter(pk=study.pk, state=Study.State.CLOSED).move(Study.State.PAUSED, closed_at=None)
+    if Study.objects.filter(pk=study.pk, state=Study.State.CLOSED).move(Study.State.PAUSED, closed_at=None):
+        consequences.lines.append("The study opens again, paused: resume it to recruit.")
     study.recruitments.filter(pk=recruitment.pk).update(settled_at=None, sync_at=None)
 
 
@@ -145,12 +151,15 @@ def raise_budget(recruitment: Recruitment, *, budget: Decimal, reason: str, user
 def change_route(study: Study, save: Callable[[], Recruitment], reason: str, user: Any = None) -> None:
     """`save` stores the new route, which spends nothing until its launch. Before any launch, it is no amendment."""
     if not study.launched:
-        Action.log("recruiting", study, f"Chose {save()}", user)
+        chosen = save()
+        Action.log("recruiting", study, f"Chose {chosen}", user)
         return
 
     def worded(route: Recruitment) -> str:
-        return f"{route} ({f'{route.money(route.reward)} a block' if route.reward else 'unpaid'})"
+        pay = f"{route.money(route.reward)} a block" if route.reward else "unpaid"
+        return f"{route} ({pay})"
 
     with amending(study, reason):
         old = worded(recruiting.current(study))
-        record(study, Kind.ROUTE, f"Changed the route from {old} to {worded(save())}.", reason, user)
+        new = worded(save())
+        record(study, Kind.ROUTE, f"Changed the route from {old} to {new}.", reason, user)

@@ -42,7 +42,10 @@ def correct_label(
         if was == now:
             raise Refusal(f"The photo is already labelled {now}.")
         new = Photo.objects.get(pk=old.pk)
-        new.groups, new.value = (old.groups | {column: now}, old.value) if column else (old.groups, float(now))
+        if column:
+            new.groups[column] = now
+        else:
+            new.value = float(now)
         launched = list(dataset.studies.filter(launched_at__isnull=False))
         ready = list(dataset.studies.filter(state=Study.State.READY))
         barred = _bar_if_minor(new)
@@ -53,7 +56,8 @@ def correct_label(
         new.save(update_fields=["groups", "value"])
         refresh_summary(dataset)
         for each in ready:
-            if any(sorted_out[each]):
+            retired, moved = sorted_out[each]
+            if retired or moved:
                 prepare.reopen(each, "a corrected label spoilt its pairs")
             elif not column:
                 scoring.refit(each, new)
@@ -67,7 +71,7 @@ def correct_label(
             sentences.append(make_good(each, retired, replace=replace and each == study))
             if flipped := _flipped(each, old, new):
                 sentences.append(f"The right answer changed in {counted(flipped, 'answered pair')}.")
-            if refitted := [] if column else scoring.refit(each, new):
+            if not column and (refitted := scoring.refit(each, new)):
                 sentences.append(f"Fitted again, having learned from it: {listed([f'“{one}”' for one in refitted])}.")
             detail = f"{new.item}: from {was} to {now}"
             record(each, Amendment.Kind.LABEL, " ".join(sentences), reason, user, photo=new, detail=detail)

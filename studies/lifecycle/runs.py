@@ -121,11 +121,8 @@ def _draft(
 ) -> Study:
     same_data = Dataset.objects.filter(fingerprint=asked[DATA], saved=True, basis=file.dataset.basis)
     dataset = same_data.first() or import_dataset(progress=progress, **_source(file, folder))
-    if old and (old.run_settings, old.dataset, old.file) == (
-        asked,
-        dataset,
-        settings_on(dataset, file, folder)["file"],
-    ):
+    own_pairs = settings_on(dataset, file, folder)["file"]
+    if old and (old.run_settings, old.dataset, old.file) == (asked, dataset, own_pairs):
         return old
     with transaction.atomic():
         new = create_study(file, dataset, folder, simulated=simulated, run_settings=asked)
