@@ -66,7 +66,8 @@ def consent(entry: Entry, *, address: str, device: object, px: object, signs: li
     with transaction.atomic(), study.speaking():
         participant_id = sittings.lock_participant(study, entry.worker_id)
         history = person.history()
-        if len(history) <= entry.earlier_sittings:
+        place_used = entry.place_id and any(sitting.place_id == entry.place_id for sitting in history)
+        if len(history) <= entry.earlier_sittings and not place_used:
             visits.check_open(study, under_way=entry.confirmed)
             if unfit := texts.screen_refusal(study, device, px):
                 raise TaskRefusal(unfit, 409, "screen")

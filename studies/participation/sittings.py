@@ -72,7 +72,7 @@ def start(
            WHERE study_id = %s AND address_hash = %s AND consented_at > %s""",
         [now - timedelta(minutes=study.lease_minutes), study.pk, network, now - FLOOD_WINDOW],
     )[0]
-    if recent >= study.sittings_per_address:
+    if recent >= study.sittings_per_address and not study.simulated:  # A rehearsal comes from one address.
         message = _("Too many people have started from your network. Please try again in an hour.")
         raise TaskRefusal(message, 429, "crowded")
     # Anyone can make up more visitors, so a network gets one lease that keeps others out. A class still gets in.
@@ -106,15 +106,16 @@ def crowding(recruitment: Recruitment, network: str = "") -> QuerySet[Sitting]:
     """
     if recruitment.route == Recruitment.Via.INVITATIONS:
         return Sitting.objects.none()
-    now = timezone.now()
+    now, study = timezone.now(), recruitment.study
     started = recruitment.sittings.filter(state=State.STARTED).exclude(address_hash="")
     crowded = started.values("address_hash").annotate(held=Count("pk")).filter(held__gt=1).values("address_hash")
     judged = Answer.objects.filter(sitting=OuterRef("pk"), served_ms__isnull=False)
     at_work = Exists(judged.filter(received_ms__gt=(now - PAUSE_IN_WORK).timestamp() * 1000))
     # A class must not take places from one another while they read, or look away for a moment.
     classmate_reading = Q(active_at__gt=now - READING_TIME)
-    classmate_begun = Exists(judged) & Q(active_at__gt=now - timedelta(minutes=recruitment.study.lease_minutes))
-    spared = at_work | (Q(address_hash=network) & (classmate_reading | classmate_begun))
+    classmate_begun = Exists(judged) & Q(active_at__gt=now - timedelta(minutes=study.lease_minutes))
+    judged_a_block = Exists(judged.values("sitting").annotate(pairs=Count("pk")).filter(pairs__gte=study.block_size))
+    spared = at_work | judged_a_block | (Q(address_hash=network) & (classmate_reading | classmate_begun))
     return started.filter(~spared, address_hash__in=crowded).order_by("active_at")
 
 

@@ -180,10 +180,11 @@ class Observer:
         shown, waiting = task.shown(), task.unanswered()[:stop_after]
         for first in range(0, len(waiting), PAIRS_AT_ONCE):
             positions = waiting[first : first + PAIRS_AT_ONCE]
-            arrived = task.photos(positions)
+            arrived, choices = task.photos(positions), []
             for position in positions:
                 choice, ms = self.judge(*shown[position]) if f"{position}/left" in arrived else ("unseen", 0)
-                task.answer(position, choice, ms)
+                choices.append((position, choice, ms))
+            task.answer_all(choices)
 
     def _impression(self, photo_id: int, value: float) -> float:
         shared = np.random.default_rng(photo_id).normal(0, SHARED_ERROR)

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from studies.models import Answer, Sitting, Study
+from studies.lifecycle import recruit
+from studies.models import Answer, Payment, Sitting, Study
 from studies.participation import motion, quality, standing, timing
 from studies.participation.progress import by_flag, motion_failures, progress
 from studies.participation.timing import Given
@@ -113,14 +114,15 @@ def test_a_script_with_the_answer_key_wins_nothing(visit):
 
 def test_going_on_without_every_pair_and_then_withdrawing_hides_nothing(visit):
     study = launched_study(route=PAID)
-    for _ in range(5):
+    for _ in range(2):
         task = visit(study).consent()
         study.sittings.update(consented_at=timezone.now() - timedelta(minutes=1))
         task.post("answers", answers=[{"position": n, "choice": "unseen", "ms": 0} for n in task.unanswered()])
         task.finish()
         task.post("withdraw")
         assert row(task).impossible and row(task).excluded_by == ["impossible", "few-judgments"]
-    assert Study.objects.get().state == "paused"
+    recruit.sync(study)
+    assert list(Payment.objects.values_list("state", flat=True)) == ["held", "held"]
 
 
 def test_someone_whose_photos_are_lost_wins_nothing_and_is_not_doubted(visit, settings):

@@ -185,8 +185,10 @@ def test_a_sitting_that_gave_up_its_paid_place_goes_on_only_within_the_budget(vi
     hoarded = [visit_from(0, study).consent() for _ in range(6)]
     with pytest.raises(Refused, match="paid places are taken"):
         visit_from(0, study).consent()
-    for task in hoarded[1:]:
-        task.answer(0, "left")  # People at work keep their places.
+    complete(hoarded[1], stop_after=99)  # Someone who pauses before the motion check keeps their place.
+    Answer.objects.update(received_ms=0)
+    for task in hoarded[2:]:
+        task.answer(0, "left")  # So do people at work.
     newcomer = visit_from(1, study).consent()
     with pytest.raises(Refused, match="paid places are taken"):
         visit_from(2, study)

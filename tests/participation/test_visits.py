@@ -4,6 +4,7 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
+from studies import recruiting
 from studies.lifecycle import arrival, launch
 from studies.models import Answer, Decline, Participant, Sitting, Study
 from studies.rehearsal.participants import Refused, TaskClient
@@ -139,3 +140,12 @@ def test_a_screen_that_the_study_rules_out_is_refused(visit):
     with pytest.raises(Refused, match="300"):
         task.post("consent", adult=True, device="phone", px=200)
     assert not Participant.objects.exists() and task.consent().sitting
+
+
+def test_one_paid_place_buys_one_block(db, http):
+    study = launched_study(blocks_per_person=2)
+    task = TaskClient(http, f"http://localhost/s/{study.key}/")
+    visitor = recruiting.Visitor("worker", place_id="place", confirmed=True)
+    task.visit = arrival.welcome(study, recruiting.current(study), visitor)
+    complete(task)
+    assert not task.visit["offer"] and task.consent().sitting["state"] == "finished" and Sitting.objects.count() == 1
