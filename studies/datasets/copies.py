@@ -29,12 +29,12 @@ def print_of(pixels: np.ndarray, jpeg: bytes, origin: tuple[object, ...]) -> Pri
 def _miniature(pixels: np.ndarray) -> bytes:
     """In grey. Averaging evenly spaced rows first is quicker than having Pillow shrink it all."""
     height, width, _ = pixels.shape
-    rows_per_band = max(5, height // 100)
+    rows_per_band = max(8, height // 75)
     sampled = BANDS * rows_per_band
     rows = pixels[(2 * np.arange(sampled) + 1) * height // (2 * sampled)]
     sums = rows.reshape(BANDS, rows_per_band, width * 3).sum(axis=1, dtype=np.uint16)
     strip = Image.frombytes("RGB", (width, BANDS), (sums // rows_per_band).astype(np.uint8))
-    return strip.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=2).convert("L").tobytes()
+    return strip.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=4).convert("L").tobytes()
 
 
 def find_copies(rows: pd.DataFrame, prints: dict[int, Print], notes: list[str]) -> dict[int, str]:

@@ -18,6 +18,7 @@ from django.contrib.staticfiles import finders
 from playwright.sync_api import expect
 
 from studies.rehearsal.faces import draw_dataset
+from tests.page import driving
 
 PATIENCE_MS = 120_000
 ERRORS = '<ul class="errorlist"><li>Too wide</li></ul>'
@@ -70,8 +71,8 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     page.on("response", lambda reply: reply.status >= 400 and faults.append(reply.url))
     page.on("dialog", lambda dialog: dialog.accept())
 
-    def press(name, on=page):
-        on.get_by_role("button", name=name, exact=True).or_(on.get_by_role("link", name=name, exact=True)).click()
+    def press(name):
+        page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).click()
 
     def see(text, screen):
         expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
@@ -107,13 +108,15 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     press("Start the study")
     see("cells cannot hold 20 pairs", "cells")
     press("Models")
-    page.get_by_label("made elsewhere").set_input_files(guesses)
+    page.get_by_label("a model made elsewhere").set_input_files(guesses)
     press("Add the model")
     see("Primary", "models")
     press("Settings")
     page.get_by_role("textbox", name="Contact", exact=True).fill("lab@example.org")
     for label in ("Practice trials", "Catch trials", "Too fast, ms"):
         page.get_by_label(label).fill("0")
+    for label in ("Motion check", "Exclude automated browsers"):
+        page.get_by_role("checkbox", name=label).uncheck()
     press("Save the settings")
     see("The settings are saved", "settings")
     press("Pairs")
@@ -154,7 +157,7 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     press("Overview")
     with context.expect_page() as opened:
         page.get_by_role("link", name="/s/").click()
-    answer_a_block(opened.value, press)
+    answer_a_block(opened.value)
     see("1 of 6", "live")
     press("Close the study")
     press("Go to the report")
@@ -175,13 +178,11 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     assert not faults, "\n".join(map(str, faults))
 
 
-def answer_a_block(task, press):
-    task.get_by_label("I am 18 or over").check()
-    press("Start", task)
-    press("Continue", task)
+def answer_a_block(task):
+    driving.agree(task)
     for turn in range(30):
-        task.get_by_text(f"Pair {turn + 1} of 30").wait_for()
-        task.locator(f"#{('left', 'right')[turn % 2]}[aria-disabled=false]").click()
+        driving.await_pair(task, turn + 1)
+        task.locator("#question").press(("ArrowLeft", "ArrowRight")[turn % 2])
     task.get_by_role("heading", name="Thank you").wait_for()
     task.close()
 
