@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from studies import recruiting
@@ -13,7 +14,7 @@ from studies.lifecycle import pilot, register
 from studies.lifecycle.addresses import prove_reachable, require_posted_address
 from studies.lifecycle.primary import primary_contrast
 from studies.lifecycle.recruit import sync
-from studies.models import Action, Recruitment, Study
+from studies.models import Action, Pair, Recruitment, Study
 from studies.participation import seats, texts
 from studies.recruiting import Quote, batches
 from studies.recruiting.budget import committed
@@ -44,6 +45,7 @@ def quote(study: Study) -> Quote:
         )
     if not study.simulated and not study.dataset.basis.strip():
         raise Refusal("State the dataset's consent or licence basis before showing its photos to anyone.")
+    require_showable(study)
     pilot.check_order(study)
     if not study.launched and not study.pilot_blocks:
         primary_contrast(study)
@@ -52,6 +54,15 @@ def quote(study: Study) -> Quote:
     piloted = study.pilots.filter(sittings__finished_at__isnull=False).exists()
     offer = make_quote(recruiting.current(study), places, texts.task_minutes(study), timed=piloted)
     return offer if study.simulated else replace(offer, notes=(*_cautions(study, offer), *offer.notes))
+
+
+def require_showable(study: Study) -> None:
+    """An upgrade can find that someone in pairs already built is under 18."""
+    barred = Q(photo_a__pairable=False) | Q(photo_b__pairable=False)
+    if pair := study.pairs.exclude(kind=Pair.Kind.RETIRED).filter(barred).first():
+        photo = pair.photo_b if pair.photo_a.pairable else pair.photo_a
+        remedy = f"Retire it with `pairlab amend {study.pk} retire`" if study.launched else "Build the pairs again"
+        raise Refusal(f"The study's pairs hold “{photo}”, which may not be shown to participants. {remedy}.")
 
 
 def _cautions(study: Study, offer: Quote) -> list[str]:
@@ -140,6 +151,7 @@ def _check_resumable(study: Study) -> None:
     recruitment = recruiting.current(study)
     if recruitment.endpoint and (total := committed(recruitment)) > (recruitment.budget or 0):
         raise Refusal(f"Its places commit {recruitment.money(total)}, which is over the budget. Raise that first.")
+    require_showable(study)
     require_posted_address(study)
 
 

@@ -115,6 +115,7 @@ def study(which: Study) -> str:
     if any(faults):
         raise Refusal(" ".join(filter(None, faults)))
     if which.state != Study.State.CLOSED:
+        launch.require_showable(which)
         require_posted_address(which)
         prove_reachable(which)
     if not launch.awaits_launch(which):

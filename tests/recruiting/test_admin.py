@@ -85,7 +85,7 @@ def test_from_an_account_to_a_paid_study_on_prolific(prolific, owner):
     assert task.worker in pages[-1]
     assert TOKEN not in "".join(pages)
     assert set(Action.objects.exclude(actor="").values_list("kind", flat=True)) == {
-        "credentials", "launch", "payment", "export",
+        "credentials", "recruiting", "launch", "payment", "export",
     }  # fmt: skip
 
 

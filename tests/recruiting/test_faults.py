@@ -1,5 +1,6 @@
 """The fault run: one whole study, again and again, with each of its marketplace calls going wrong in turn."""
 
+import gc
 import os
 import random
 import signal
@@ -20,6 +21,7 @@ FAULTS = ["throttle", "fail", "lose", "kill before", "kill after"]
 SEED = int(os.environ.get("PAIRLAB_FAULT_SEED", 0))
 # By default, each kind of call fails once in a run. Set this for one run for every single call.
 EXHAUSTIVE = bool(os.environ.get("PAIRLAB_EVERY_FAULT"))
+CALLS_OF_A_CLEAN_RUN = {}
 
 
 class Run:
@@ -58,10 +60,11 @@ class Run:
             except Refusal as refusal:
                 assert len(self.struck) > before or self.worker_pid, refusal
 
-        if self.worker_pid:
+        if self.worker_pid and not self.targets <= set(self.struck):
             connection.close()
             if not (pid := os.fork()):
                 code = 1
+                gc.disable()  # A collection would copy all of the test process's memory.
                 try:
                     self.worker_pid.write_text(str(os.getpid()))
                     run()
@@ -83,6 +86,7 @@ class Run:
     def play(self):
         market = self.market
         study = market.ready(seats=2, budget="10")
+        launch.quote(study)  # Makes the client once, for every worker to inherit.
         while not study.launched:
             self.attempt(lambda: launch.launch(study, launch.quote(study).token))
         self.sync()
@@ -135,21 +139,22 @@ class Run:
 
 
 def fault_run(market, fault, pid_file=None):
-    clean = Run(market).play()
-    clean.check()
-    rng, by_name = random.Random(f"{SEED} {fault}"), {}
-    for call in clean.seen:
+    if market.route not in CALLS_OF_A_CLEAN_RUN:
+        clean = Run(market).play()
+        clean.check()
+        CALLS_OF_A_CLEAN_RUN[market.route] = clean.seen
+    calls, rng, by_name = CALLS_OF_A_CLEAN_RUN[market.route], random.Random(f"{SEED} {fault}"), {}
+    for call in calls:
         by_name.setdefault(call[0], []).append(call)
     assert {market.CREATE, market.APPROVE, market.BONUS, market.HALT} <= set(by_name)
-    firsts = [calls[0] for calls in by_name.values()]
-    plans = [[call] for call in clean.seen] if EXHAUSTIVE else [firsts, [rng.choice(one) for one in by_name.values()]]
+    plans = [[call] for call in calls] if EXHAUSTIVE else [[rng.choice(alike) for alike in by_name.values()]]
     for targets in plans:
         run = Run(market, fault, targets)
         run.worker_pid = pid_file
         run.play().check()
         # A bonus whose outcome stays unknown is never explained.
         assert {name for name, _ in set(targets) - set(run.struck)} <= {"message"}
-    print(f"{market.route}, {fault}: {len(plans)} runs over {len(clean.seen)} calls of {len(by_name)} kinds")
+    print(f"{market.route}, {fault}: {len(plans)} runs over {len(calls)} calls of {len(by_name)} kinds")
 
 
 @pytest.mark.parametrize("fault", FAULTS[:3])

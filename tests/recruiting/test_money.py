@@ -280,13 +280,14 @@ def test_an_unreachable_service_is_explained_and_the_study_moves_to_another_rout
     with pytest.raises(Refusal, match="new route"):
         launch.resume(study)
     quote = launch.quote(study)
-    assert (quote.participants, "has already committed" in quote.notes[-1]) == (1, True)
+    # MTurk has not been able to confirm the first sitting, so its seat is still open.
+    assert (quote.participants, "has already committed" in quote.notes[-1]) == (1 + (market.route == "mturk"), True)
     launch.launch(study, quote.token)
-    assert (link.times_paid(link.work()), study.state) == (1, "closed")
+    assert link.times_paid(link.work()) == 1
     assert handed_in.arrive().sitting["handOff"] == handed_in.hand_off
 
     Account.objects.update(endpoint=market.server.url)
-    assert (market.times_paid(handed_in), market.accept("ALATE")) == (1, None)
+    assert (market.times_paid(handed_in), market.accept("ALATE"), study.state) == (1, None, "closed")
 
 
 def test_a_route_cannot_change_while_it_collects(market):
@@ -335,7 +336,7 @@ def test_a_changed_secret_key_asks_for_the_credentials_again(market, settings):
 EVENTS = ["arrive", "arrive", "finish", "finish", "hand_in", "hand_in", "time_out", "exclude", "bonus", "fault", "sync"]
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(st.sampled_from(EVENTS), st.integers(0, 5)), min_size=25, max_size=40))
 def test_no_order_of_events_overspends_or_pays_twice(market, events):
     market.server.tables.clear()

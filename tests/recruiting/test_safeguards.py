@@ -219,3 +219,13 @@ def test_a_payment_moves_only_by_its_table(http):
     confirmed = world.recruitment.payments.first()
     pay.decide(confirmed, "mark_paid")
     assert [to for to in Payment.State.values if to != "sent" and confirmed.move(to)] == []
+
+
+def test_a_photo_that_may_no_longer_be_shown_stops_a_launch_and_a_resume():
+    dataset = factories.make_dataset(12)
+    ready, paused = factories.ready_study(dataset, **TINY), factories.launched_study(dataset, **TINY)
+    launch.pause(paused)
+    dataset.photos.filter(pk=ready.pairs.first().photo_b_id).update(pairable=False)
+    for check, study in ((launch.launch, ready), (launch.resume, paused), (doctor.study, paused)):
+        with pytest.raises(Refusal, match="may not be shown"):
+            check(study)

@@ -42,11 +42,13 @@ def test_the_compose_file_is_valid_and_has_no_default_secret(profile):
 
 
 @needs("postgres", "redis-server", "rclone", "caddy")
-def test_the_compose_commands_run_a_study_sharing_only_database_broker_and_s3(tmp_path):
-    with S3(tmp_path / "s3") as s3, Stack(tmp_path, s3.environment) as stack:
+def test_the_compose_commands_run_a_study_sharing_only_database_broker_and_s3(tmp_path, settings):
+    shared_key = {"PAIRLAB_SECRET_KEY": settings.SECRET_KEY}  # Simulated participants read their own tokens.
+    with S3(tmp_path / "s3") as s3, Stack(tmp_path, s3.environment | shared_key) as stack:
         stack.start_pairlab()
         root_certificate = stack.start_https()
-        trusting = f"import os; os.environ['SSL_CERT_FILE'] = '{root_certificate}'"  # The launch fetches a photo.
+        # The launch fetches a photo through the proxy.
+        trusting = f"import os; os.environ.update(SSL_CERT_FILE='{root_certificate}', PAIRLAB_TRUST_PUBLIC_URL='')"
         key = stack.run(["shell", "-v0", "-c", trusting + REHEARSE_IN_A_JOB]).strip()
         with psycopg.connect(stack.environment["PAIRLAB_DATABASE_URL"], autocommit=True) as database:
 
@@ -88,6 +90,7 @@ def dump(path):
 
 
 @needs("postgres")
+@pytest.mark.usefixtures("shared_key")
 def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairlab, study_path, environment, tmp_path):
     study_path.write_text(study_path.read_text().replace("block_size = 12", "block_size = 12\nanswers_per_pair = 100"))
     command, acknowledged, backed_up = ["run", study_path, "--out", tmp_path / "out"], [], threading.Event()
