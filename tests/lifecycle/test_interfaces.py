@@ -10,11 +10,13 @@ from django.core.management import CommandError, call_command
 
 from studies import recruiting
 from studies.lifecycle import amend_photos, launch
+from studies.lifecycle.prepare import prepare
+from studies.lifecycle.register import register
 from studies.models import Erasure, Role, Study
 from studies.rehearsal.participants import Refused, TaskClient
 from studies.tasks import run_sweep
 from tests.admin.conftest import member, submit, url, work
-from tests.factories import complete, launched_study, make_dataset, ready_study
+from tests.factories import complete, draft_study, launched_study, make_dataset, ready_study
 from tests.lifecycle.conftest import busiest_photo, confirm_page, fill
 from tests.site.conftest import environment, shared_key, study_path  # noqa: F401
 from tests.site.test_commands import printed, start
@@ -124,3 +126,24 @@ def test_run_pilots_and_then_bars_the_pilots_people(study_path, environment, sha
             assert printed(log, r"Allow 2 minutes and pay (\S+) USD") == "0.40"
         with start([*command, "--confirm", 2], environment, log), pytest.raises(Refused, match="related study"):
             TaskClient(http, printed(log, r"Link: (\S+)") + "?id=early").arrive()
+
+
+def test_an_editor_sets_conditions_until_the_pairs_are_built(team):
+    editor, study = member(team, Role.EDITOR), draft_study(make_dataset(pictures=None, team=team))
+
+    def save(*rows):
+        sent = {f"form-{at}-{name}": value for at, row in enumerate(rows) for name, value in row.items()}
+        counts = {"form-TOTAL_FORMS": len(rows) + 1, "form-INITIAL_FORMS": len(study.conditions)}
+        reply = editor.post(url("conditions", study), sent | counts, follow=True)
+        study.refresh_from_db()
+        return reply.text
+
+    plain, brief = {"name": "plain"}, {"name": "brief", "exposure_ms": 200}
+    assert "show the same thing" in save(plain, {"name": "also plain", "exposure_ms": 0})
+    assert "Condition 2 name: This is needed" in save(plain, {"grey": "on"}) and study.conditions == []
+    save(plain, brief, {"name": "grey", "grey": "on"})
+    save(plain, brief, {"name": "grey", "grey": "on", "DELETE": "on"})
+    assert study.conditions == [plain, brief]
+    prepare(study)
+    assert study.seats.count() == 12 and "these settings are fixed" in save(plain, brief | {"exposure_ms": 300})
+    assert "“brief”: the whole photo, for at most 200 ms" in register(study).text
