@@ -61,7 +61,9 @@ def request(
         who = who and pictured.find(subject, who.strip())
         lines = pictured.foresee(subject, who)
     when = f"This happens on {on}, without asking again." if on and on > today else "This cannot be undone."
-    Consequences([*lines, "Stored reports, and those that `pairlab run` wrote, are deleted.", when]).require(confirmed)
+    Consequences([*lines, "Reports that Pairlab has stored, or written to a run's folder, are deleted.", when]).require(
+        confirmed
+    )
     erasure = Erasure.objects.create(
         dataset_id=study.dataset_id if study else subject.pk, study=study,
         everyone=who is None, who=(who or "").strip(), due_on=on or today,
