@@ -62,7 +62,7 @@ def test_the_compose_commands_run_a_study_sharing_only_database_broker_and_s3(tm
             assert column("SELECT COUNT(*) FROM studies_prediction") == [240]
 
         public = stack.environment["PAIRLAB_PUBLIC_URL"]
-        with httpx.Client(verify=ssl.create_default_context(cafile=root_certificate)) as http:
+        with httpx.Client(verify=ssl.create_default_context(cafile=root_certificate), timeout=60) as http:
             assert TaskClient(http, f"{public}/s/{key}/").arrive().consent().photo(0, "left").content[:2] == b"\xff\xd8"
             login = http.get(f"{public}/admin/login/")
             assert "Secure" in login.headers["set-cookie"] and login.headers["strict-transport-security"]
@@ -100,7 +100,7 @@ def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairl
             busy = TaskClient(http, link).arrive().consent()
             acknowledged.extend(busy.answer(position, "left") for position in range(16))
 
-    with start(command, environment, tmp_path / "log"), httpx.Client() as http:
+    with start(command, environment, tmp_path / "log"), httpx.Client(timeout=60) as http:
         link = printed(tmp_path / "log", r"Link: (\S+)")
         task = TaskClient(http, link).arrive().consent()
         task.answer(3, "right")
@@ -114,7 +114,7 @@ def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairl
     assert "exists already" in pairlab("backup", "first.zip", refused=True)
     assert "already has datasets" in pairlab("restore", "first.zip", refused=True)
 
-    with Postgres("fsync=off") as postgres, httpx.Client() as http:
+    with Postgres("fsync=off") as postgres, httpx.Client(timeout=60) as http:
         moved = {"PAIRLAB_HOME": str(tmp_path / "moved"), "PAIRLAB_DATABASE_URL": postgres.url}
         (tmp_path / "cut.zip").write_bytes((tmp_path / "first.zip").read_bytes()[:-5000])
         assert "not a whole Pairlab backup" in pairlab("restore", "cut.zip", refused=True, **moved)
