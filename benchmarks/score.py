@@ -361,7 +361,12 @@ def main() -> None:
     call_command("migrate", verbosity=0)
     for source in (CLIP, VGG_NET):
         weights.sha256(weights.download(*source))  # Both sides then read weights from the page cache.
-    for module in ("inference.backbones.clip_int8", "studies.scoring.predictions", "pairlab.celery"):
+    for module in (
+        "inference.backbones.clip_int8",
+        "studies.scoring.predictions",
+        "pairlab.celery",
+        "kombu.transport.sqlalchemy",
+    ):
         import_module(module)
     result: dict[str, object] = {"device": detect().name, "photos": photos}
     parts = [] if arguments.scale else [arguments.only] if arguments.only else PARTS

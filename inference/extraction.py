@@ -1,8 +1,7 @@
 """Photos in, features out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -58,26 +57,23 @@ class Extractor:
             torch.cuda.empty_cache()
 
     def _extract(self, names: Sequence[str], pixels_of: Callable[[str], Pixels]) -> Features:
-        kept: list[str] = []
-
         def fit(name: str) -> Pixels | None:
             try:
                 return pixels_of(name)
             except UnreadablePhoto:
                 return None
 
-        def batches() -> Iterator[list[Pixels]]:
-            decoded = zip(names, POOL.map(fit, names), strict=True)
-            readable = ((name, pixels) for name, pixels in decoded if pixels is not None)
-            while batch := list(islice(readable, self.batch)):
-                kept.extend(name for name, _ in batch)
-                yield [pixels for _, pixels in batch]
+        def run(batch: Sequence[str]) -> dict[str, torch.Tensor]:
+            # Every core decodes for a GPU, which is still at work on the last batch. On a CPU, each decodes its own.
+            decoded = zip(batch, POOL.map(fit, batch) if self.hardware.on_gpu else map(fit, batch), strict=True)
+            readable = {name: pixels for name, pixels in decoded if pixels is not None}
+            return dict(zip(readable, self._forward(list(readable.values())), strict=True)) if readable else {}
 
-        # A GPU starts on the first batch while the rest decode.
-        outputs = on_each_core(self._forward, batches(), self.hardware)
+        batches = [names[start : start + self.batch] for start in range(0, len(names), self.batch)]
+        kept = {name: row for rows in on_each_core(run, batches, self.hardware) for name, row in rows.items()}
         if not kept:
             return {}
-        features = torch.cat(outputs).float().cpu().numpy()  # The only wait for the GPU.
+        features = torch.stack(list(kept.values())).float().cpu().numpy()  # The only wait for the GPU.
         if not np.isfinite(features).all():
             raise InferenceError(
                 f"The network's output is not finite in {self.network.precision}. "
