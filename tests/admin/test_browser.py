@@ -128,7 +128,7 @@ def test_from_a_messy_folder_to_a_downloaded_report(browser, site, messy_folder)
     press("Work it out")
     see("Work it out again", "plan")
     press("Overview")
-    see("Every model has made its predictions", "steps")
+    see("Every model has its result", "steps")
 
     with context.expect_page() as opened:
         press("Preview the task")
