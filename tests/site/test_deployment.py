@@ -118,7 +118,7 @@ def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairl
         moved = {"PAIRLAB_HOME": str(tmp_path / "moved"), "PAIRLAB_DATABASE_URL": postgres.url}
         (tmp_path / "cut.zip").write_bytes((tmp_path / "first.zip").read_bytes()[:-5000])
         assert "not a whole Pairlab backup" in pairlab("restore", "cut.zip", refused=True, **moved)
-        pairlab("restore", "first.zip", **moved)
+        pairlab("restore", "first.zip", "--moved", **moved)
         pairlab("backup", "second.zip", **moved)
         first, second = (
             dump(ZipFile(tmp_path / f"{name}.zip").extract("database.sqlite3", tmp_path / name))
