@@ -64,6 +64,8 @@ def pytest_collection_modifyitems(config, items):
         # What a browser shows does not depend on the database behind it.
         return (fixtures or item.get_closest_marker("django_db")) and "browser" not in item.fixturenames
 
+    # The slowest files go first, so that no worker is left alone with them at the end.
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/site/", "tests/upgrade/")))
     if config.getoption("--only-database"):
         items[:] = filter(uses_database, items)
     if config.getoption("--only-skipped"):

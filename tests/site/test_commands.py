@@ -59,6 +59,7 @@ def test_refusals_name_their_cause(pairlab, study_path, tmp_path):
 
 
 def test_a_killed_rehearsal_resumes_and_a_changed_design_is_refused(pairlab, study_path, environment, tmp_path):
+    study_path.write_text(study_path.read_text() + '[recruiting]\nroute = "mturk"\nreward = 1\n')
     command = ["run", study_path, "--rehearse", "--out", tmp_path / "out"]
     with start(command, environment, tmp_path / "log") as first:
         wait_until(lambda: any('"Accepted"' in file.read_text() for file in tmp_path.glob("home/rehearsals/*")))
