@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 from pairlab.launcher import migrate
 from studies.errors import Refusal
 from studies.management.base import PairlabCommand
+from studies.management.money import find_study
 from studies.models import Action, Study
 from studies.outputs import writing
 from studies.phrases import counted
@@ -16,7 +17,7 @@ class Command(PairlabCommand):
     help = "Export a study's exact trials and pictures, for a model that is run elsewhere. With no study, list them."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("study", nargs="?", type=int, help="its number")
+        parser.add_argument("study", nargs="?", metavar="STUDY", help="its number, or the folder given to `run --out`")
         parser.add_argument("--out", type=Path, metavar="DIR")
         parser.add_argument("--consent", metavar="TEXT", default="", help="what lets the photos go to that model")
 
@@ -26,8 +27,7 @@ class Command(PairlabCommand):
             for each in Study.objects.exclude(state=Study.State.DRAFT).filter(pilot_blocks=0).order_by("pk"):
                 self.stdout.write(f"{each.pk}: {each}")
             return
-        if not (study := Study.objects.filter(pk=options["study"]).first()):
-            raise Refusal(f"There is no study {options['study']}. `pairlab trials` lists them.")
+        study = find_study(options["study"])
         if not (options["out"] and options["consent"].strip()):
             raise Refusal('Give --out DIR, and --consent "WHAT IN THE DATASET\'S CONSENT COVERS THAT MODEL".')
         with writing(options["out"], "trials") as staging:
