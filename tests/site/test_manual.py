@@ -77,7 +77,8 @@ def test_a_study_goes_through_every_command(pairlab, study_path, environment, sh
     assert "lab (Prolific)" in do("account lab --project abc123", typed="a-made-up-token\n")
     assert "local" in do("endpoint local --url http://127.0.0.1:9/v1 --model any")
     made = do("createsuperuser --no-input --username lab --email lab@example.org", DJANGO_SUPERUSER_PASSWORD="x" * 12)
-    assert "created" in made and "teams" in do("grant lab teams")
+    assert "created" in made and "is an operator" in do("grant lab teams", refused=True)
+    assert "lab: teams" in do("grant")
     assert "does not exist" in do("changepassword nobody", refused=True)
     assert "attempts" in do("axes_reset")
     assert set(re.findall(r"(?:^|`)pairlab ([a-z_]+)", MANUAL, re.MULTILINE)) <= ran | RUN_ELSEWHERE
