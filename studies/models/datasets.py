@@ -86,6 +86,7 @@ class Photo(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "item"], name="one_photo_per_item")]
+        indexes = [models.Index(fields=["dataset", "digest"], name="photos_by_digest")]
 
     def __str__(self) -> str:
         return self.item

@@ -239,6 +239,7 @@ class FaceCount(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "crop", "digest"], name="one_count_per_crop")]
+        indexes = [models.Index(fields=["dataset", "crop", "faces"], name="counts_by_faces")]
 
     def __str__(self) -> str:
         return f"{self.faces} faces"

@@ -58,8 +58,11 @@ def committed(recruitment: Recruitment) -> Decimal:
     # On a link, consent reserves a place for the time allowed, and a minute for a finish in flight.
     allowed = timedelta(minutes=allowed_minutes(recruitment))
     holding = Q(state=Sitting.State.STARTED, consented_at__gt=timezone.now() - allowed - timedelta(minutes=1))
-    earned = Q(finished_at__lte=F("consented_at") + allowed, payment=None)
-    return recruitment.sittings.filter(holding | earned).count() * recruitment.place_cost + _total(payments)
+    unrecorded = Q(finished_at__isnull=False, payment=None)
+    # SQLite would call Python to add up the times of every sitting, where only these few matter.
+    times = recruitment.sittings.filter(holding | unrecorded).values_list("consented_at", "finished_at")
+    places = sum(not finished or finished <= consented + allowed for consented, finished in times)
+    return places * recruitment.place_cost + _total(payments)
 
 
 def lock(recruitment: Recruitment) -> Recruitment:

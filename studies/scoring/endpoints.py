@@ -159,8 +159,9 @@ def export_trials(study: Study, folder: Path, statement: str, user: Any = None) 
 def disclosures(study: Study) -> list[str]:
     """For an ethics board: each way in which the photos go to an outside model."""
     sentences = []
-    requests = len({showing.trial for showing in trials.showings(study)})
-    for contestant in study.contestants.filter(recipe__startswith="api:"):
+    asked = study.contestants.filter(recipe__startswith="api:")
+    requests = len({showing.trial for showing in trials.showings(study)}) if asked else 0
+    for contestant in asked:
         endpoint = Endpoint.objects.filter(name=contestant.asked_name).first()
         receiver = endpoint or contestant.provenance.get("endpoint") or f"the endpoint “{contestant.asked_name}”"
         amount = f", in {counted(requests, 'request')} of two pictures each" if requests else ""
