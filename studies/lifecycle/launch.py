@@ -14,7 +14,7 @@ from studies.lifecycle import pilot, register
 from studies.lifecycle.addresses import prove_reachable, require_posted_address
 from studies.lifecycle.primary import primary_contrast
 from studies.lifecycle.recruit import sync
-from studies.models import Action, Pair, Recruitment, Study
+from studies.models import Action, Pair, Study
 from studies.participation import seats, texts
 from studies.recruiting import Quote, batches
 from studies.recruiting.budget import committed
@@ -155,28 +155,33 @@ def _check_resumable(study: Study) -> None:
     require_posted_address(study)
 
 
-def resume(study: Study, user: Any = None) -> None:
+def resume(study: Study, user: Any = None, *, automatic: bool = False) -> None:
+    """Only the researcher's own resume lifts a pause made on the marketplace, and starts the count of failures anew."""
     study.refresh_from_db()
     _check_resumable(study)
     prove_reachable(study)
-    with transaction.atomic():
+    with study_lock(study.pk), transaction.atomic():
         study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
         _check_resumable(study)
         study.move(State.COLLECTING)
-        Recruitment.objects.filter(study=study).update(paused_because="", resumed_at=timezone.now())
+        study.recruitments.update(paused_because="")
+        if not automatic:
+            study.recruitments.update(resumed_at=timezone.now())
+            batches.lift_pauses(study)
         Action.log("resume", study, user=user)
     _sync(study)
 
 
 def add_places(study: Study, count: int, user: Any = None) -> None:
     """Post more places than there are open seats, within the budget, so that the last seats fill sooner."""
+    sync(study)  # It may just have been stopped or paused on the marketplace's own site.
     with study_lock(study.pk):
         study.refresh_from_db()
         market = recruiting.route_of(recruiting.current(study))
         if not isinstance(market, Market) or study.state != State.COLLECTING or count < 1:
             raise Refusal("One or more places can be added to a study that is collecting on Prolific or MTurk.")
         with transaction.atomic():
-            batches.plan(market, count, grow=True)
+            batches.add_places(market, count)
             Action.log("launch", study, f"Added {count} places", user)
         batches.reopen(market)
     _sync(study)

@@ -86,6 +86,8 @@ class Sync:
             self.reconcile()
 
     def trade(self, market: Market) -> None:
+        if not self.recruitment.batches.filter(ended=False).exists():
+            batches.follow_late_raise(market)
         self.tend(market, Q(ended=False) | Q(places__status=Place.Status.SUBMITTED))
         self.reconcile(collected=not self.lost)
         if self.aim() is Aim.RECRUIT:

@@ -1,51 +1,90 @@
 """A site on a researcher's own machine comes and goes, and must not leave a posting that leads to a dead link."""
 
-from django.db.models import QuerySet
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import launch
-from studies.lifecycle.addresses import require_posted_address
-from studies.models import Study
+from studies.lifecycle.addresses import prove_reachable, require_posted_address
+from studies.models import Payment, Recruitment, Study
+from studies.participation.progress import progress
+from studies.participation.texts import questions_about_you
+from studies.phrases import counted
 from studies.recruiting.market import Market
 from studies.recruiting.pausing import pause_because
+from studies.recruiting.payments import UNSETTLED
 
-STOPPED = "The study was paused because its site stopped. It resumes when the site starts at the same address."
+State = Study.State
+TIME_FOR_QUESTIONS = timedelta(minutes=2)
+STOPPED = "The study was paused because its link led nowhere. It resumes when the site next starts at that address."
 
 
-def _collecting() -> QuerySet[Study]:
-    return Study.objects.filter(state=Study.State.COLLECTING, simulated=False).order_by("pk")
+def _under_way() -> QuerySet[Study]:
+    """Real studies that collect, or that a marketplace may not be done with."""
+    unsettled = Recruitment.objects.filter(settled_at=None).exclude(confirmed_at=None).exclude(endpoint="")
+    wanted = Q(state=State.COLLECTING) | Q(pk__in=unsettled.values("study"))
+    return Study.objects.filter(wanted, simulated=False).order_by("pk")
+
+
+def still_at_work(study: Study) -> bool:
+    """Whether stopping the site would cut someone off. It does not wait on a marketplace that is failing."""
+    places_held = study.recruitments.filter(error="", batches__ended=False, batches__working__gt=0)
+    just_finished = study.sittings.filter(finished_at__gt=timezone.now() - TIME_FOR_QUESTIONS, about_you={})
+    on_questions = bool(questions_about_you(study)) and just_finished.exists()
+    return bool(progress(study).active) or places_held.exists() or on_questions
+
+
+def _stop_recruiting(study: Study) -> list[str]:
+    """Halt the postings that Pairlab made, and ask the researcher to halt their own."""
+    route, notes = recruiting.route_of(recruiting.current(study)), []
+    paused = isinstance(route, Market) and pause_because(study, STOPPED)
+    if study.state == State.COLLECTING:
+        return [f"Pause “{study}” on {route.site} now: its link is dead until this site is up."] if route.site else []
+    try:
+        launch.halt_postings(study)
+    except Refusal:
+        notes.append(f"“{study}” may still be recruiting on its marketplace. Pause it there now.")
+    else:
+        if paused:
+            notes.append(f"Paused “{study}” on {route.site}. Anyone at work on it is cut off until the site is up.")
+    return notes
+
+
+def _owing(study: Study) -> list[str]:
+    unsettled = Payment.objects.filter(recruitment__study=study, state__in=UNSETTLED).exclude(recruitment__endpoint="")
+    if not (count := unsettled.count()):
+        return []
+    remedy = f"Start the site again later, or run `pairlab recruit {study.pk} status`."
+    return [f"“{study}” has {counted(count, 'payment')} still to settle. {remedy}"]
 
 
 def pause_for_stop() -> list[str]:
-    """Halt the postings that Pairlab made, and return what the researcher should know or do."""
+    """Call it as the site stops. Returns what the researcher should know or do."""
     notes = []
-    for study in _collecting():
-        route = recruiting.route_of(recruiting.current(study))
-        if isinstance(route, Market) and pause_because(study, STOPPED):
-            try:
-                launch.halt_postings(study)
-                notes.append(f"Paused “{study}” on {route.site}. Anyone at work on it is cut off until the site is up.")
-            except Refusal:
-                notes.append(f"“{study}” may still be recruiting on {route.site}. Pause it there now.")
-        elif route.site:
-            notes.append(f"Pause “{study}” on {route.site} now: its link is dead until this site is up again.")
+    for study in _under_way():
+        notes += _stop_recruiting(study) + _owing(study)
     return notes
 
 
 def resume_after_stop() -> list[str]:
-    """Resume what a stop paused, and pause whatever was posted with an address that the site has left."""
+    """Pause what a crash left recruiting for an address that no longer works, and resume what a stop paused."""
+    stopped = list(_under_way().filter(state=State.PAUSED, recruitments__paused_because=STOPPED))
     notes = []
-    for study in Study.objects.filter(state=Study.State.PAUSED, recruitments__paused_because=STOPPED).order_by("pk"):
-        try:
-            launch.resume(study)
-            notes.append(f"Resumed “{study}”.")
-        except Refusal as refusal:
-            notes.append(f"“{study}” stays paused. {refusal} Then run `pairlab recruit {study.pk} resume`.")
-    for study in _collecting():
+    for study in _under_way().filter(state=State.COLLECTING):
         try:
             require_posted_address(study)
+            prove_reachable(study)
         except Refusal as refusal:
-            pause_because(study, str(refusal))
-            notes.append(f"Paused “{study}”. {refusal}")
+            notes += [f"“{study}” cannot be reached. {refusal}", *_stop_recruiting(study)]
+    for study in stopped:
+        try:
+            launch.resume(study, automatic=True)
+        except Refusal as refusal:
+            notes.append(f"“{study}” stays paused. {refusal} Then run `pairlab recruit {study.pk} resume`.")
+        else:
+            troubles = recruiting.troubles(study)
+            notes.append(f"“{study}” is held up. {' '.join(troubles)}" if troubles else f"Resumed “{study}”.")
     return notes

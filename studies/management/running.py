@@ -1,6 +1,7 @@
 """What `serve`, `run` and `demo` share: a site, progress bars, and the steps of a study."""
 
 import io
+import os
 import secrets
 import signal
 import time
@@ -31,6 +32,20 @@ from studies.scoring import control as scoring
 POLL_SECONDS = 0.5
 
 
+@contextmanager
+def _uninterrupted(excuse: str) -> Iterator[None]:
+    def explain(*_: object) -> None:
+        with suppress(OSError):  # The terminal may have closed.
+            os.write(2, f"{excuse}\n".encode())
+
+    usual = {number: signal.signal(number, explain) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
 class SiteCommand(PairlabCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default=LOOPBACK, help="the address to listen on (loopback)")
@@ -44,13 +59,15 @@ class SiteCommand(PairlabCommand):
     def site(self, options: dict[str, Any]) -> Iterator[Site]:
         reach = Reach.asked(**{name: options[name] for name in ("host", "port", "public_url", "room", "open_admin")})
         with Site(**vars(reach)) as site:
-            if site.owned:
-                self.say_all(stopping.resume_after_stop())
             try:
+                if site.owned:
+                    self.say_all(stopping.resume_after_stop())
                 yield site
             finally:
                 if site.owned:
-                    self.say_all(stopping.pause_for_stop())
+                    with _uninterrupted("Pausing recruitment first. One moment."):
+                        notes = stopping.pause_for_stop()
+                    self.say_all(notes)
 
     def say_all(self, lines: list[str]) -> None:
         for line in lines:

@@ -136,10 +136,15 @@ class Batch(models.Model):
     started = BooleanField(default=False, help_text="Pairlab last asked it to recruit, not to halt.")
     recruiting = BooleanField(default=False, help_text="Until the marketplace is read to say otherwise.")
     stopped_there = BooleanField(default=False, help_text="Someone stopped it on the marketplace's own site.")
+    paused_there = BooleanField(default=False, help_text="Someone paused it there, or it ran out of time.")
     ended = BooleanField(default=False, help_text="No more work can come in.")
 
     def __str__(self) -> str:
-        return self.remote_id or "unposted batch"
+        return f"posting {self.remote_id}" if self.remote_id else "unposted batch"
+
+    @property
+    def halted_there(self) -> bool:
+        return self.stopped_there or self.paused_there
 
 
 class Place(models.Model):

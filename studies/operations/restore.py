@@ -36,10 +36,13 @@ def restore(path: Path, *, moved: bool = False) -> list[str]:
 
 
 def _pause_paid(made_at: str) -> list[str]:
-    paid = Study.objects.filter(state=Study.State.COLLECTING, simulated=False, recruitments__reward__gt=0).distinct()
+    under_way = [Study.State.COLLECTING, Study.State.PAUSED]
+    paid = Study.objects.filter(state__in=under_way, simulated=False, recruitments__reward__gt=0).distinct()
     notes, reason = [], PAUSED.format(made_at=made_at)
     for study in paid:
         pause_because(study, reason)
+        # One that was paused only because its site had stopped would otherwise resume by itself.
+        study.recruitments.filter(retired=False).update(paused_because=reason)
         notes.append(f"“{study}”: {reason}")
     return notes
 

@@ -1,5 +1,6 @@
 """Bring a marketplace's postings in line with what the study wants, and read back what it has."""
 
+from contextlib import suppress
 from enum import Enum
 from math import inf
 
@@ -7,10 +8,10 @@ from django.db import transaction
 from django.db.models import F
 
 from studies.errors import Refusal
-from studies.models import ERASED, Batch, Place
+from studies.models import ERASED, Batch, Place, Study
 from studies.recruiting.budget import reserve, room
 from studies.recruiting.market import Declined, Market, Posting, Submission
-from studies.recruiting.prices import follow_price
+from studies.recruiting.prices import follow_cost
 
 
 class Aim(Enum):
@@ -78,12 +79,11 @@ def _post(market: Market, batch: Batch, aim: Aim) -> None:
 def _recruit(market: Market, batch: Batch, posting: Posting) -> Posting:
     """Grow and start a posting, unless someone has paused or stopped it on the marketplace's own site."""
     acted = False
-    paused_there = batch.started and posting.state == "paused"
-    if posting.size < batch.size and not paused_there and not batch.stopped_there:
+    if posting.size < batch.size and not batch.halted_there:
         _may_recruit(batch)
         market.grow(batch, posting)
         acted = True
-    if not batch.started and posting.state in ("draft", "paused"):
+    if posting.state in ("draft", "paused") and not batch.halted_there:
         _may_recruit(batch)
         market.start(batch, posting)
         acted = True
@@ -96,7 +96,9 @@ def _recruit(market: Market, batch: Batch, posting: Posting) -> Posting:
 
 
 def _halt(market: Market, batch: Batch, posting: Posting, *, for_good: bool) -> Posting:
-    batch.started, batch.recruiting = False, posting.state == "open"
+    # One that is found paused stays marked as started, which shows that the pause is not Pairlab's.
+    batch.started = batch.started and posting.state == "paused"
+    batch.recruiting = posting.state == "open"
     batch.save(update_fields=["started", "recruiting"])
     if posting.state == "open" or (for_good and posting.state == "paused"):
         market.halt(batch, posting, for_good=for_good)
@@ -170,7 +172,7 @@ def tend(market: Market, batch: Batch, aim: Aim) -> None:
         collect(market, batch, batch.size)
         return
     posting = market.inspect(batch)
-    if follow_price(market.recruitment, posting) and aim is Aim.RECRUIT:
+    if follow_cost(market.recruitment, batch, posting) and aim is Aim.RECRUIT:
         aim = Aim.WAIT
     if aim is not Aim.RECRUIT:
         posting = _halt(market, batch, posting, for_good=aim is Aim.STOP)
@@ -178,21 +180,46 @@ def tend(market: Market, batch: Batch, aim: Aim) -> None:
     # Nothing but a person ends a posting that has places left.
     short = batch.taken < posting.size and not came_free
     batch.stopped_there = posting.state == "over" and (short or batch.stopped_there)
+    paused_by_another = posting.state == "paused" and batch.started
+    batch.paused_there = posting.state != "open" and (paused_by_another or batch.paused_there)
     if aim is Aim.RECRUIT:
         posting = _recruit(market, batch, posting)
     batch.working = posting.unlisted + batch.places.filter(status=Place.Status.ACTIVE).count()
-    # Places added on the marketplace's own site count against the budget too.
-    batch.size = max(batch.size, posting.size)
+    # Places that were never sent to a stopped posting lapse, so that adding some there adds only those.
+    batch.size = posting.size if batch.stopped_there else max(batch.size, posting.size)
     batch.ended = _used_up(market, batch) or (aim is Aim.STOP and not batch.recruiting and not batch.working)
     if batch.ended:
         batch.size, batch.recruiting = batch.taken, False
-    batch.save(update_fields=["taken", "working", "size", "ended", "recruiting", "stopped_there"])
+    batch.save(update_fields=["taken", "working", "size", "ended", "recruiting", "stopped_there", "paused_there"])
     if aim is not Aim.RECRUIT and batch.recruiting:
         raise Declined(f"{market.site} is still recruiting for {batch}. Stop it on the {market.site} site.")
-    if aim is Aim.RECRUIT and batch.stopped_there:
-        raise Declined(f"{batch} was stopped on {market.site}. Add a place here to reopen it, or close the study.")
-    if aim is Aim.RECRUIT and batch.started and not batch.recruiting and batch.taken + batch.working < posting.size:
-        raise Declined(
-            f"{batch} is not recruiting: it was halted on {market.site}, or ran out of time. "
-            "Start it there, or pause and resume the study here."
-        )
+    if aim is Aim.RECRUIT and batch.halted_there and not batch.ended:
+        raise Declined(_why_halted(market, batch))
+
+
+def _why_halted(market: Market, batch: Batch) -> str:
+    if batch.stopped_there:
+        return f"The {batch} was stopped on {market.site}. Add a place here to reopen it, or close the study."
+    return (
+        f"The {batch} is not recruiting: it was halted on {market.site}, or ran out of time. "
+        "Start it there, or pause and resume the study here."
+    )
+
+
+def lift_pauses(study: Study) -> None:
+    """The researcher asks for recruiting, so a pause made on the marketplace's own site no longer stands."""
+    Batch.objects.filter(recruitment__study=study, ended=False).update(paused_there=False, started=False)
+
+
+def add_places(market: Market, count: int) -> None:
+    if paused := market.recruitment.batches.filter(ended=False, paused_there=True, stopped_there=False).first():
+        raise Refusal(f"No place was added. {_why_halted(market, paused)}")
+    plan(market, count, grow=True)
+
+
+def follow_late_raise(market: Market) -> None:
+    """A reward that turns out too low is often raised after the study is over."""
+    recruitment = market.recruitment
+    if market.reward_can_rise and (batch := recruitment.batches.exclude(remote_id="").order_by("pk").last()):
+        with suppress(Refusal):  # Its account may be gone by now, which must not leave a settled study in error.
+            follow_cost(recruitment, batch, market.inspect(batch))

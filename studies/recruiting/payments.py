@@ -5,7 +5,6 @@ is lost, leaves it unknown, and only the marketplace's own record or a researche
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import timedelta
 
 from django.db import transaction
@@ -14,7 +13,7 @@ from django.utils import timezone
 
 from studies.models import Payment, Place, Recruitment
 from studies.recruiting.budget import reserve
-from studies.recruiting.market import Declined, Lost, Market, Unavailable
+from studies.recruiting.market import Declined, Lost, Market, MarketError, Unavailable
 
 State, Kind, Status = Payment.State, Payment.Kind, Place.Status
 UNSETTLED = (State.OWED, State.UNKNOWN, State.SENT, State.REJECTING)
@@ -59,6 +58,14 @@ def _handed_in_after_all(market: Market, payment: Payment, place: Place) -> bool
     return unsent and own_place and _read_status(market, place) in Place.HANDED_IN
 
 
+def _explain(market: Market, payment: Payment, place: Place) -> None:
+    """Tried once, so that nobody gets the message twice and no payment waits for it."""
+    try:
+        market.explain_bonus(place, payment.reason)
+    except MarketError as error:
+        payment.move(State.CONFIRMED, note=f"Paid, but its reason may not have reached them. {error}")
+
+
 def _pay_extra(market: Market, payment: Payment) -> None:
     """Bonuses and compensation, which marketplaces pay on top of a place."""
     others = market.recruitment.payments.filter(worker_id=payment.worker_id).exclude(pk=payment.pk)
@@ -85,9 +92,8 @@ def _pay_extra(market: Market, payment: Payment) -> None:
             payment.move(State.HELD, note=note, seen_before=listed)
             return
     if payment.seen_before is not None and listed > payment.seen_before:
-        with suppress(Declined):  # Someone who takes no messages has been paid all the same.
-            market.explain_bonus(place, payment.reason)
-        payment.move(State.CONFIRMED, note="")
+        if payment.move(State.CONFIRMED, note=""):
+            _explain(market, payment, place)
     elif payment.state == State.UNKNOWN and market.lists_bonuses_at_once:
         payment.move(State.OWED)
     if payment.state == State.OWED:

@@ -1,30 +1,40 @@
-"""Follow a marketplace whose places cost more than the quote said, so that the budget goes on capping the spending."""
+"""Follow a posting that costs more than Pairlab planned, so that the budget goes on capping the spending."""
 
 from decimal import ROUND_UP
 
 from django.db import transaction
 
-from studies.models import Action, Payment, Recruitment
+from studies.models import Action, Batch, Payment, Recruitment
+from studies.phrases import counted
 from studies.recruiting.budget import committed, lock
 from studies.recruiting.market import Posting
 from studies.recruiting.pausing import pause_because
 from studies.recruiting.route import to_cent
 
 
-def follow_price(recruitment: Recruitment, posting: Posting) -> bool:
-    """Take up a reward raised on the marketplace's site, or a higher fee. Returns whether that paused the study."""
+def follow_cost(recruitment: Recruitment, batch: Batch, posting: Posting) -> bool:
+    """Take up added places, a raised reward or a higher fee. Returns whether that paused the study."""
     reward = max(recruitment.reward, posting.reward)
     place_cost = max(to_cent(recruitment.place_cost * reward / recruitment.reward, ROUND_UP), posting.place_cost)
-    if place_cost == recruitment.place_cost:
+    added = 0 if batch.ended else posting.size - batch.size
+    if place_cost == recruitment.place_cost and added <= 0:
         return False
-    money = recruitment.money
-    change = f"On {recruitment}, a place now pays {money(reward)} and costs {money(place_cost)} with fees."
+    money, changes = recruitment.money, []
     with transaction.atomic():
         budget = lock(recruitment).budget or 0
-        recruitment.reward, recruitment.place_cost = reward, place_cost
-        recruitment.save(update_fields=["reward", "place_cost"])
-        # A raise is for everyone in the posting, those already approved too.
-        recruitment.payments.filter(kind=Payment.Kind.REWARD).update(amount=reward, fee=place_cost - reward)
+        if added > 0:
+            batch.size = posting.size
+            batch.save(update_fields=["size"])
+            changes.append(f"On {recruitment}, someone added {counted(added, 'place')}.")
+        if place_cost != recruitment.place_cost:
+            recruitment.reward, recruitment.place_cost = reward, place_cost
+            recruitment.save(update_fields=["reward", "place_cost"])
+            # A raise is for everyone in the posting, those already approved too.
+            recruitment.payments.filter(kind=Payment.Kind.REWARD).update(amount=reward, fee=place_cost - reward)
+            changes.append(
+                f"On {recruitment}, a place now pays {money(reward)} and costs {money(place_cost)} with fees."
+            )
+        change = " ".join(changes)
         Action.log("payment", recruitment.study, change)
         if recruitment.retired or (total := committed(recruitment)) <= budget:
             return False

@@ -7,7 +7,7 @@ import yaml
 
 from studies import recruiting
 from studies.errors import Refusal
-from studies.lifecycle import amend, launch, pay
+from studies.lifecycle import amend, launch, pay, stopping
 from studies.models import Account
 from studies.rehearsal import prolific as local_prolific
 from studies.rehearsal.participants import Refused
@@ -177,6 +177,68 @@ def test_a_stop_on_prolifics_site_is_undone_only_by_adding_places(prolific):
     assert (bool(prolific.accept("AONE")), prolific.recruitment.error) == (True, "")
 
 
+@pytest.mark.parametrize("how", ["decline", "drop"])
+def test_places_that_never_reached_a_stopped_study_are_not_bought_by_the_next_try(prolific, how):
+    study = prolific.launch(seats=2, budget="10")
+    posted(prolific)["status"] = "COMPLETED"  # No sync has seen it.
+    prolific.server.spoil("add_places", how)
+    with pytest.raises(Refusal):
+        launch.add_places(study, 2)
+    launch.add_places(study, 2)
+    assert (prolific.postings(), recruiting.spending(study)["USD"].committed) == ([4], Decimal("3.20"))
+
+
+@pytest.mark.parametrize("seen_paused", [True, False])
+def test_a_pause_on_prolifics_site_outlasts_a_restart_and_is_lifted_by_the_researchers_resume(prolific, seen_paused):
+    study = prolific.launch(budget="10")
+    posted(prolific)["status"] = "PAUSED"
+    if seen_paused:
+        prolific.sync()
+    stopping.pause_for_stop()
+    assert "halted on Prolific" in stopping.resume_after_stop()[0]
+    with pytest.raises(Refusal, match="No place was added"):
+        launch.add_places(study, 1)
+    assert (prolific.accept("AONE"), prolific.postings()) == (None, [2])
+    launch.pause(study)
+    launch.resume(study)
+    assert prolific.accept("AONE")
+
+
+def test_a_pause_on_prolifics_site_outlasts_a_return_from_a_full_study(prolific):
+    study = prolific.launch(seats=2, budget="10", review_hours=24)
+    prolific.work()
+    careless = prolific.arrive()
+    posted(prolific)["status"] = "PAUSED"
+    prolific.sync()
+    prolific.work(careless, ms=1)
+    prolific.sync()
+    assert "halted on Prolific" in recruiting.troubles(study)[0]
+    prolific.give_back(careless)
+    prolific.sync()
+    assert prolific.accept("AONE") is None
+    posted(prolific)["status"] = "ACTIVE"
+    prolific.sync()
+    assert (recruiting.troubles(study), bool(prolific.accept("AONE"))) == ([], True)
+
+
+@pytest.mark.parametrize(("places", "state"), [(3, "collecting"), (50, "paused")])
+def test_places_added_on_prolifics_site_pause_the_study_if_they_pass_the_budget(prolific, places, state):
+    study = prolific.launch(seats=2, budget="2.40")
+    posted(prolific)["total_available_places"] = places
+    prolific.sync()
+    assert (study.state, bool(prolific.accept("AONE"))) == (state, state == "collecting")
+    assert recruiting.spending(study)["USD"].committed == places * Decimal("0.80")
+
+
+def test_a_reward_raised_after_the_study_closed_reaches_the_ledger(prolific):
+    study = prolific.launch(seats=1)
+    prolific.work()
+    prolific.sync()
+    posted(prolific)["reward"] = 120
+    prolific.sync()
+    assert (study.state, recruiting.spending(study)["USD"].confirmed) == ("closed", Decimal("1.60"))
+
+
 @pytest.mark.parametrize("seen_full", [True, False])
 def test_a_full_study_that_prolific_pauses_after_a_return_is_started_again(prolific, seen_full):
     prolific.launch(seats=2, review_hours=24, budget="1.60")
@@ -222,6 +284,17 @@ def test_a_bonus_is_explained_to_its_participant_once(prolific):
     prolific.sync()
     sent = [(one["recipient_id"], one["body"]) for one in prolific.server.tables["message"].values()]
     assert sent == [(task.worker, "For your note")]
+
+
+@pytest.mark.parametrize("how", ["lose", "forbid"])
+def test_a_message_that_fails_is_not_repeated_and_holds_up_no_bonus(prolific, how):
+    prolific.launch(seats=3, budget="10")
+    prolific.server.spoil("message", how, times=9)
+    for task in prolific.work(), prolific.work():
+        prolific.bonus(task)
+    prolific.sync()
+    assert (prolific.server.calls.count("message"), prolific.states()) == (2, {"confirmed": 4})
+    assert prolific.recruitment.payments.filter(note__contains="may not have reached them").count() == 2
 
 
 def test_an_unknown_session_is_refused_on_a_400_and_a_preview_only_looks(prolific):

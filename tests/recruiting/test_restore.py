@@ -7,7 +7,7 @@ from django.core.management import call_command
 
 from studies import recruiting
 from studies.errors import Refusal
-from studies.lifecycle import launch, pay
+from studies.lifecycle import launch, pay, stopping
 from studies.operations.backups import write_backup
 from studies.operations.identity import site_id
 from studies.operations.restore import restore
@@ -87,3 +87,17 @@ def test_a_move_to_another_machine_doubts_nothing(http, back_up):
     world.sync()
     assert (study.state, world.states()) == ("collecting", {"owed": 2})
     assert len({task.hand_off["code"] for task in (first, lost, newcomer)}) == 3
+
+
+def test_a_backup_of_a_stopped_site_does_not_resume_and_buy_its_answers_again(prolific, back_up):
+    study = prolific.launch(seats=2)
+    stopping.pause_for_stop()
+    go_back = back_up()
+    stopping.resume_after_stop()
+    prolific.work(), prolific.work()
+    prolific.sync()
+
+    assert any("Check what it spent" in note for note in go_back())
+    assert stopping.resume_after_stop() == []
+    prolific.sync()
+    assert (study.state, prolific.postings()) == ("paused", [2])

@@ -79,6 +79,7 @@ class MeddledProlific(Meddling, local_prolific.LocalProlific):
         "throttle": local_prolific.error_reply(429, "Slow down."),
         "fail": local_prolific.error_reply(500, "Try again."),
         "decline": local_prolific.error_reply(400, "Not enough funds."),
+        "forbid": local_prolific.error_reply(403, "Not allowed."),
     }
 
     def name_of(self, request):

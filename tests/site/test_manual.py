@@ -63,9 +63,11 @@ def test_a_study_goes_through_every_command(pairlab, study_path, environment, sh
         with httpx.Client(trust_env=False, timeout=60) as http:
             task = TaskClient(http, f"{link}?id=early").arrive().consent()
             task.answer_all([(at, ["left", "right"][at % 2], 1500) for at in task.unanswered()])
+            assert "is closed" in do("recruit out close")
+            printed(tmp_path / "log", "(still at work)")
             task.finish()
-        assert "is closed" in do("recruit out close")
         assert run.process.wait(90) == 0
+    assert len((tmp_path / "out/answers.csv").read_text().splitlines()) == 1 + 24
 
     (tmp_path / "out").rename(tmp_path / "moved")
     assert "Made list 1" in do("pay moved make-list")

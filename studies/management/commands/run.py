@@ -6,9 +6,10 @@ from django.core.management.base import CommandParser
 
 from studies import recruiting
 from studies.config import study_file
-from studies.lifecycle import launch, pilot
+from studies.lifecycle import launch, pilot, stopping
 from studies.lifecycle.prepare import prepare
 from studies.lifecycle.primary import primary_contrast
+from studies.lifecycle.recruit import sync
 from studies.lifecycle.run_folders import REPORT_NAMES, one_run_at_a_time
 from studies.lifecycle.runs import pilot_for, study_for
 from studies.management import requests
@@ -51,11 +52,26 @@ class Command(SiteCommand):
             if study.simulated:
                 with self.bar("Simulated sittings") as show:
                     rehearse(study, show)
-            else:
-                self.collect(study, options["confirm"])
-            if study.pilot_blocks:
-                return self.propose(study)
+                return self.conclude(study, out)
+            self.collect(study, options["confirm"])
+            more_to_come = stopping.still_at_work(study)
+            self.conclude(study, out)
+            if more_to_come:
+                self.wait_for_the_last(study)
+                self.conclude(study, out)
+            self.say("People can withdraw only while the site is up. `pairlab serve` keeps it up for them.")
+
+    def conclude(self, study: Study, out: Path) -> None:
+        if study.pilot_blocks:
+            self.propose(study)
+        else:
             self.report(study, out)
+
+    def wait_for_the_last(self, study: Study) -> None:
+        self.say("Some people are still at work. The site stays up for them, and the results are then written again.")
+        while stopping.still_at_work(study):
+            time.sleep(4 * POLL_SECONDS)
+        sync(study)  # So that they are confirmed and paid.
 
     def get_ready(self, study: Study, options: dict[str, Any]) -> None:
         crops.require_possible(study)
