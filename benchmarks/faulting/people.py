@@ -37,7 +37,7 @@ class Crowd:
     def __init__(self, market, ports, pause, seed):
         self.market, self.ports, self.pause, self.rng = market, ports, pause, random.Random(seed)
         self.acknowledged, self.handed_in, self.refusals = {}, [], []
-        self.stopped = threading.Event()
+        self.stopped, self.answered_at = threading.Event(), time.monotonic()
 
     def work(self):
         with httpx.Client(timeout=10) as http:
@@ -61,6 +61,7 @@ class Crowd:
                 choice = "left" if left > right else "right"
                 self._insist(task, task.answer, position, choice)
                 self.acknowledged[task.sitting["id"], position] = choice
+                self.answered_at = time.monotonic()
                 time.sleep(self.pause)
             if quits:
                 return False

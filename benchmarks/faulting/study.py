@@ -30,7 +30,8 @@ AT_ONCE = 6
 SECONDS_BETWEEN_KILLS = (0.5, 3.5)
 TWO_AT_ONCE_SHARE = 0.3
 KILLS_BETWEEN_FILLS = 40
-SETTLE_SECONDS = 420
+RECOVERY_SECONDS = 30
+SETTLE_SECONDS = 420  # After the last answer.
 CONDITIONS = [{"name": "colour"}, {"name": "grey", "grey": True}]
 REQUESTS_AT_ONCE = 4
 
@@ -53,6 +54,7 @@ def run(site, folder, kills, seed, quick):
         while killed.total() < kills:
             time.sleep(rng.uniform(*SECONDS_BETWEEN_KILLS))
             waiting = waiting or rng.sample(site.targets, len(site.targets))
+            _wait_for_an_answer(site, crowd, seats)
             targets = [waiting.pop()]
             if rng.random() < TWO_AT_ONCE_SHARE:
                 targets.append(rng.choice([other for other in site.targets if other not in targets]))
@@ -72,8 +74,10 @@ def run(site, folder, kills, seed, quick):
         while quick and not _unless_down(_end_leases):
             site.restart_policy()
             time.sleep(0.3)
-        deadline = time.monotonic() + SETTLE_SECONDS
-        while time.monotonic() < deadline and _unless_down(lambda: _under_way(study)) != []:
+        killing_ended = time.monotonic()
+        while _unless_down(lambda: _under_way(study)) != []:
+            if time.monotonic() > max(killing_ended, crowd.answered_at) + SETTLE_SECONDS:
+                break
             site.restart_policy()
             time.sleep(1)
         crowd.stopped.set()
@@ -87,6 +91,14 @@ def run(site, folder, kills, seed, quick):
             "model_requests": len(endpoint.requests),
             "killed": killed,
         }
+
+
+def _wait_for_an_answer(site, crowd, seats):
+    """So that kills find a site at work, and not one that is still starting after the last."""
+    answered, deadline = len(crowd.acknowledged), time.monotonic() + RECOVERY_SECONDS
+    while len(crowd.acknowledged) == answered and len(crowd.handed_in) < seats and time.monotonic() < deadline:
+        site.restart_policy()
+        time.sleep(0.1)
 
 
 def _launched_study(market, endpoint, quick):
@@ -197,5 +209,7 @@ def _audit(study, crowd, market, researcher):
         "answers": len(crowd.acknowledged),
         "payments": len(market.asked_to_pay),
         "stuck": stuck[:10],
+        "places_held": sum(recruiting.current(study).batches.values_list("working", flat=True)),
+        "troubles": recruiting.troubles(study),
         "refusals": crowd.refusals[:10],
     }

@@ -1,5 +1,6 @@
 """The `pairlab` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -36,6 +37,7 @@ ON_WINDOWS = (
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # Otherwise Python spends half a second on garbage as it exits.
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if command in {"-h", "--help"}:
         print(USAGE)

@@ -51,6 +51,8 @@ def run_role(role: str, host: str = "127.0.0.1", port: int = 8000) -> None:
         from pairlab.celery import app
 
         os.environ["CELERY_SKIP_CHECKS"] = "1"  # They would load the whole admin. `pairlab doctor` runs them.
+        if role == "scheduler":
+            app.conf.update(CELERY_IMPORTS=[])  # It sends tasks by name, and need not load what they do.
         app.start(["--quiet", *CELERY_ROLES[role], "--loglevel=WARNING"])
 
 

@@ -1,5 +1,6 @@
 """Settings come from the environment; docs/deployment.md lists them."""
 
+import gc
 import os
 from datetime import timedelta
 from pathlib import Path
@@ -11,6 +12,8 @@ from pairlab.home import open_home, stored_secret
 from pairlab.reach import Reach
 
 env = environ.Env()
+# At Python's own threshold, a fifth of each process's start goes to looking for garbage among its imports.
+gc.set_threshold(50_000)
 
 PAIRLAB_HOME = open_home()
 # Where participants reach the site, and where its own workers do.
@@ -137,6 +140,7 @@ if _bucket := env.str("PAIRLAB_S3_BUCKET", ""):
     }
 
 CELERY_BROKER_URL = env.str("PAIRLAB_REDIS_URL", "") or f"sqla+sqlite:///{quote(str(PAIRLAB_HOME))}/broker.sqlite3"
+CELERY_IMPORTS = ["studies.tasks"]
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -19,7 +19,10 @@ from studies.recruiting.payments import UNSETTLED
 
 State = Study.State
 TIME_FOR_QUESTIONS = timedelta(minutes=2)
-STOPPED = "The study was paused because its link led nowhere. It resumes when the site next starts at that address."
+STOPPED = (
+    "The study was paused because its link led nowhere. It resumes when `pairlab serve`, or its own `pairlab run`, "
+    "next starts at that address."
+)
 
 
 def _under_way() -> QuerySet[Study]:
@@ -69,9 +72,8 @@ def pause_for_stop() -> list[str]:
     return notes
 
 
-def resume_after_stop() -> list[str]:
-    """Pause what a crash left recruiting for an address that no longer works, and resume what a stop paused."""
-    stopped = list(_under_way().filter(state=State.PAUSED, recruitments__paused_because=STOPPED))
+def pause_unreachable() -> list[str]:
+    """Call it as the site starts: a crash leaves postings live, and their address may no longer work."""
     notes = []
     for study in _under_way().filter(state=State.COLLECTING):
         try:
@@ -79,7 +81,14 @@ def resume_after_stop() -> list[str]:
             prove_reachable(study)
         except Refusal as refusal:
             notes += [f"“{study}” cannot be reached. {refusal}", *_stop_recruiting(study)]
-    for study in stopped:
+    return notes
+
+
+def resume_after_stop(only: Study | None = None) -> list[str]:
+    """A site that is up for one study leaves the others paused, since it will go down under their participants."""
+    stopped = _under_way().filter(state=State.PAUSED, recruitments__paused_because=STOPPED)
+    notes = []
+    for study in stopped.filter(pk=only.pk) if only else stopped:
         try:
             launch.resume(study, automatic=True)
         except Refusal as refusal:

@@ -61,7 +61,7 @@ class SiteCommand(PairlabCommand):
         with Site(**vars(reach)) as site:
             try:
                 if site.owned:
-                    self.say_all(stopping.resume_after_stop())
+                    self.say_all(stopping.pause_unreachable())
                 yield site
             finally:
                 if site.owned:

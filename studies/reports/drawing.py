@@ -22,7 +22,6 @@ from studies.analysis.results import Results
 from studies.reports.context import trait_name
 from studies.reports.numbers import contestant_name
 
-FORMATS = ("svg", "pdf", "png")
 WIDTH = 7.0  # inches: two journal columns
 Look = dict[str, Any]
 MAX_PANELS = 12

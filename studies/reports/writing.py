@@ -7,16 +7,20 @@ from studies.analysis.results import Results
 from studies.reports.archive import write_archive
 from studies.reports.context import Context, exported, stamp, stamped
 from studies.reports.data_tables import data_tables
-from studies.reports.drawing import FORMATS, save_figure
-from studies.reports.figures import figures_for
 from studies.reports.latex import latex_table
 from studies.reports.page import render_page
 from studies.reports.tables import typeset_tables
 from studies.spreadsheets import write_csv, write_xlsx
 
+FORMATS = ("svg", "pdf", "png")
+
 
 def _draw(results: Results, context: Context, folder: Path, formats: tuple[str, ...]) -> list[Path]:
     """Return the SVG files."""
+    # These bring matplotlib, which the site, its workers and most commands start without.
+    from studies.reports.drawing import save_figure
+    from studies.reports.figures import figures_for
+
     figures = figures_for(results)
     for name, draw in figures.items():
         save_figure(draw, stamp(results.evidence, context), folder / name, formats)

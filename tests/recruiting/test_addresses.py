@@ -37,8 +37,10 @@ def test_a_stop_halts_postings_and_a_start_at_the_same_address_resumes_only_thos
     assert market.accept("AONE") is None
 
     settings.PAIRLAB_PUBLIC_URL = "https://another.example.org"
-    assert sum(f"posted with the address {address}" in note for note in stopping.resume_after_stop()) == 2
+    for notes in stopping.pause_unreachable(), stopping.resume_after_stop():
+        assert f"posted with the address {address}" in notes[0]
     settings.PAIRLAB_PUBLIC_URL = address
+    assert stopping.resume_after_stop(only=resting) == []
     assert stopping.resume_after_stop() == ["Resumed “A test”."]
     for each in (study, resting, by_hand):
         each.refresh_from_db()
@@ -56,7 +58,7 @@ def test_a_start_after_a_crash_halts_a_posting_whose_link_leads_nowhere(
         if check == "prove_reachable":
             patch.delenv(NO_CHECK)
             study.recruitments.update(posted_url=closed_port)
-        assert "cannot be reached" in stopping.resume_after_stop()[0]
+        assert "cannot be reached" in stopping.pause_unreachable()[0]
     assert market.accept("AONE") is None
 
     settings.PAIRLAB_PUBLIC_URL = address

@@ -38,7 +38,7 @@ def at_once(*jobs):
 @pytest.mark.parametrize("sends_links", [True, False])
 def test_1_every_page_of_prolific_submissions_is_imported_once(prolific, sends_links):
     prolific.server.sends_links = sends_links
-    prolific.launch()
+    prolific.launch(budget="160")
     prolific.server.tables["study"][prolific.recruitment.batches.get().remote_id]["total_available_places"] = 200
     workers = []
     for total in (0, 20, 21, 100, 101, 200):

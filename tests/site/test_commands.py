@@ -117,7 +117,8 @@ def test_serve_is_safe_by_default_and_the_doctor_tells_up_from_down(pairlab, env
 def test_the_deployment_checks_pass_and_the_site_loads_no_torch(pairlab, environment):
     assert "no issues (0 silenced)" in pairlab("check", "--deploy", PAIRLAB_PUBLIC_URL="https://lab.example.org")
     assert "No changes" in pairlab("makemigrations", "--check", "--dry-run")
-    script = "import sys, pairlab.wsgi, pairlab.urls, studies.tasks; sys.exit('torch' in sys.modules)"
+    script = "import sys, pairlab.wsgi, pairlab.urls, studies.tasks;"
+    script += "assert not {'torch', 'matplotlib'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from pairlab.launcher import Site
 from studies import recruiting
 from studies.config import study_file
 from studies.lifecycle import launch, pilot, stopping
@@ -41,7 +42,7 @@ class Command(SiteCommand):
         path, out = options["file"], options["out"]
         file = study_file.load(path)
         require_free(out, REPORT_NAMES)  # Now, rather than when the answers have been paid for.
-        with one_run_at_a_time(path, out, simulated=options["rehearse"]), self.site(options):
+        with one_run_at_a_time(path, out, simulated=options["rehearse"]), self.site(options) as site:
             with self.bar("Importing photos") as show:
                 study = study_for(file, path.parent, out, simulated=options["rehearse"], progress=show, say=self.say)
             left_out = study.dataset.left_out.values_list("row", "reason")
@@ -54,6 +55,7 @@ class Command(SiteCommand):
                     rehearse(study, show)
                 return self.conclude(study, out)
             self.collect(study, options["confirm"])
+            self.watch(study, site)
             more_to_come = stopping.still_at_work(study)
             self.conclude(study, out)
             if more_to_come:
@@ -110,13 +112,17 @@ class Command(SiteCommand):
             elif isinstance(route, OpenLink):
                 self.show_link("Link", route.entry_url())
             self.say("Waiting for answers. Ctrl-C stops the site; run the same command to carry on.")
-        self.watch(study)
 
-    def watch(self, study: Study) -> None:
+    def watch(self, study: Study, site: Site) -> None:
         """Follow a study until it closes, and say whatever holds it up."""
         said: list[str] = []
+        owned = False
         with self.bar("Sittings") as show:
             while study.state != Study.State.CLOSED:
+                if site.owned and not owned:  # From the start, or since the site's last owner paused it and left.
+                    owned = True
+                    site.wait_until_up()
+                    self.say_all(stopping.resume_after_stop(only=study))
                 time.sleep(4 * POLL_SECONDS)
                 study.refresh_from_db()
                 counts = progress(study)
