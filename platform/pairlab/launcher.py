@@ -72,7 +72,7 @@ class Site:
         self._take_over()
         self._supervisor.start()
         try:
-            self.wait_until_up()
+            self._wait_until_up()
         except BaseException:
             self.__exit__()
             raise
@@ -159,7 +159,7 @@ class Site:
                     with closing(sqlite3.connect(self._broker)) as broker, broker:
                         broker.execute("DELETE FROM kombu_message WHERE NOT visible")
 
-    def wait_until_up(self) -> None:
+    def _wait_until_up(self) -> None:
         address, deadline = urlsplit(self.url), time.monotonic() + START_SECONDS
         while time.monotonic() < deadline:
             with suppress(OSError), socket.create_connection((address.hostname, address.port or 0), timeout=1):

@@ -1,6 +1,7 @@
 """On a laptop that is open to a room or a tunnel, only the task answers anyone else."""
 
 from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
@@ -31,4 +32,7 @@ def admin_stays_here(get_response: Handler) -> Handler:
 def _from_this_machine(request: HttpRequest) -> bool:
     name, _ = split_domain_port(request.headers.get("Host", ""))
     relayed = any(header in request.headers for header in OF_A_PROXY)
-    return ip_address(request.META["REMOTE_ADDR"]).is_loopback and name in OWN_NAMES and not relayed
+    peer = request.META["REMOTE_ADDR"].removeprefix("::ffff:")
+    listened_on = urlsplit(settings.PAIRLAB_LOCAL_URL).hostname  # With --host, the site may not be on loopback at all.
+    direct = name in OWN_NAMES if ip_address(peer).is_loopback else peer == listened_on == name.strip("[]")
+    return direct and not relayed

@@ -21,6 +21,7 @@ _site = Reach.of_last_site(PAIRLAB_HOME)
 PAIRLAB_LOCAL_URL = env.str("PAIRLAB_LOCAL_URL", _site.local_url if _site.port else "http://127.0.0.1:8000")
 PAIRLAB_PUBLIC_URL = _site.participants_url or env.str("PAIRLAB_PUBLIC_URL", "").rstrip("/")
 PAIRLAB_TASK_ONLY = _site.task_only
+PAIRLAB_TRUST_PUBLIC_URL = env.bool("PAIRLAB_TRUST_PUBLIC_URL", False)
 PAIRLAB_BENCHMARKS = env.bool("PAIRLAB_BENCHMARKS", False)
 
 SECRET_KEY = env.str("PAIRLAB_SECRET_KEY", "") or stored_secret(PAIRLAB_HOME)

@@ -1,7 +1,5 @@
 """Whether participants who follow a study's link will reach it."""
 
-import os
-
 from django.conf import settings
 
 from studies import recruiting
@@ -9,9 +7,9 @@ from studies.errors import Refusal
 from studies.lifecycle import visits
 from studies.models import Study
 from studies.participation import stimuli, tokens
+from studies.recruiting.market import Market
 
 REPLY_SECONDS = 10
-NO_CHECK = "PAIRLAB_TRUST_PUBLIC_URL"  # For a network on which the server cannot reach its own public address.
 
 
 def prove_reachable(study: Study) -> None:
@@ -19,7 +17,7 @@ def prove_reachable(study: Study) -> None:
     import httpx
 
     url = settings.PAIRLAB_PUBLIC_URL
-    if not url or study.simulated or os.environ.get(NO_CHECK):
+    if not url or study.simulated or settings.PAIRLAB_TRUST_PUBLIC_URL:
         return
     token = visits.preview(study)["sitting"]["token"]
     ticket = tokens.read_ticket(token)
@@ -36,18 +34,23 @@ def prove_reachable(study: Study) -> None:
     except httpx.HTTPError as error:
         raise Refusal(
             f"Nothing answers at {url} ({error}), so participants would find a dead link. Start the site and any "
-            f"tunnel. If only this machine cannot reach that address, set {NO_CHECK}=1."
+            "tunnel. If only this machine cannot reach that address, set PAIRLAB_TRUST_PUBLIC_URL=1."
         ) from None
     if photos[0].left not in reply.content:
-        raise Refusal(f"{url} answers, but not with this site's photos (HTTP {reply.status_code}). Check the address.")
+        raise Refusal(
+            f"{url} answers, but not with this site's photos (HTTP {reply.status_code}). "
+            "Check that the site is running, and that the address leads to its port."
+        )
 
 
 def require_posted_address(study: Study) -> None:
     """A posting keeps the link that it was given, and a quick tunnel's address changes at each start."""
     recruitment = recruiting.current(study)
-    posted = recruitment.posted_url if recruiting.route_of(recruitment).needs_public_address else ""
+    route = recruiting.route_of(recruitment)
+    posted = recruitment.posted_url if route.needs_public_address else ""
     if posted and posted != settings.PAIRLAB_PUBLIC_URL:
+        then = "which makes a new posting" if isinstance(route, Market) else f"and give {route.site} its new link"
         raise Refusal(
             f"The study was posted with the address {posted}, where this site no longer is. Start Pairlab with "
-            "that --public-url, or choose its route again while it is paused, which makes a new posting."
+            f"that --public-url. Or pause the study and choose its route again, {then}."
         )

@@ -87,7 +87,7 @@ class Sync:
 
     def trade(self, market: Market) -> None:
         if not self.recruitment.batches.filter(ended=False).exists():
-            batches.follow_late_raise(market)
+            batches.follow_late_changes(market)
         self.tend(market, Q(ended=False) | Q(places__status=Place.Status.SUBMITTED))
         self.reconcile(collected=not self.lost)
         if self.aim() is Aim.RECRUIT:

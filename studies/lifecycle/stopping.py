@@ -19,16 +19,13 @@ from studies.recruiting.payments import UNSETTLED
 
 State = Study.State
 TIME_FOR_QUESTIONS = timedelta(minutes=2)
-STOPPED = (
-    "The study was paused because its link led nowhere. It resumes when `pairlab serve`, or its own `pairlab run`, "
-    "next starts at that address."
-)
+STOPPED = "The study was paused because its link led nowhere. It resumes once the site is up at that address again."
 
 
 def _under_way() -> QuerySet[Study]:
-    """Real studies that collect, or that a marketplace may not be done with."""
+    """Real studies that are open, or that a marketplace may not be done with."""
     unsettled = Recruitment.objects.filter(settled_at=None).exclude(confirmed_at=None).exclude(endpoint="")
-    wanted = Q(state=State.COLLECTING) | Q(pk__in=unsettled.values("study"))
+    wanted = Q(state__in=[State.COLLECTING, State.PAUSED]) | Q(pk__in=unsettled.values("study"))
     return Study.objects.filter(wanted, simulated=False).order_by("pk")
 
 
@@ -44,15 +41,16 @@ def _stop_recruiting(study: Study) -> list[str]:
     """Halt the postings that Pairlab made, and ask the researcher to halt their own."""
     route, notes = recruiting.route_of(recruiting.current(study)), []
     paused = isinstance(route, Market) and pause_because(study, STOPPED)
+    if route.site and not isinstance(route, Market) and study.state != State.CLOSED:
+        notes.append(f"Pause “{study}” on {route.site} now: its link is dead until this site is up at that address.")
     if study.state == State.COLLECTING:
-        return [f"Pause “{study}” on {route.site} now: its link is dead until this site is up."] if route.site else []
+        return notes
     try:
         launch.halt_postings(study)
     except Refusal:
-        notes.append(f"“{study}” may still be recruiting on its marketplace. Pause it there now.")
-    else:
-        if paused:
-            notes.append(f"Paused “{study}” on {route.site}. Anyone at work on it is cut off until the site is up.")
+        return [*notes, f"“{study}” may still be recruiting on its marketplace. Pause it there now."]
+    if paused:
+        notes.append(f"Paused “{study}” on {route.site}. Anyone at work on it is cut off until the site is up.")
     return notes
 
 
@@ -73,7 +71,7 @@ def pause_for_stop() -> list[str]:
 
 
 def pause_unreachable() -> list[str]:
-    """Call it as the site starts: a crash leaves postings live, and their address may no longer work."""
+    """A tunnel can die under a running site, and a crash leaves postings live for an address that may be gone."""
     notes = []
     for study in _under_way().filter(state=State.COLLECTING):
         try:
@@ -86,13 +84,14 @@ def pause_unreachable() -> list[str]:
 
 def resume_after_stop(only: Study | None = None) -> list[str]:
     """A site that is up for one study leaves the others paused, since it will go down under their participants."""
-    stopped = _under_way().filter(state=State.PAUSED, recruitments__paused_because=STOPPED)
+    waiting = Recruitment.objects.filter(paused_because=STOPPED, retired=False)
+    stopped = _under_way().filter(state=State.PAUSED, pk__in=waiting.values("study"))
     notes = []
     for study in stopped.filter(pk=only.pk) if only else stopped:
         try:
             launch.resume(study, automatic=True)
         except Refusal as refusal:
-            notes.append(f"“{study}” stays paused. {refusal} Then run `pairlab recruit {study.pk} resume`.")
+            notes.append(f"“{study}” stays paused. {refusal}")
         else:
             troubles = recruiting.troubles(study)
             notes.append(f"“{study}” is held up. {' '.join(troubles)}" if troubles else f"Resumed “{study}”.")

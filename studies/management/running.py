@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from studies.scoring import contestants
 from studies.scoring import control as scoring
 
 POLL_SECONDS = 0.5
+PROVE_EVERY_SECONDS = 60
 
 
 @contextmanager
@@ -47,6 +49,9 @@ def _uninterrupted(excuse: str) -> Iterator[None]:
 
 
 class SiteCommand(PairlabCommand):
+    proved_at = -inf
+    address_notes: list[str] = []
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default=LOOPBACK, help="the address to listen on (loopback)")
         parser.add_argument("--port", type=int, help="by default, the last one used, or 8000, or any that is free")
@@ -61,13 +66,23 @@ class SiteCommand(PairlabCommand):
         with Site(**vars(reach)) as site:
             try:
                 if site.owned:
-                    self.say_all(stopping.pause_unreachable())
+                    self.address_notes = stopping.pause_unreachable()
+                    self.say_all(self.address_notes)
                 yield site
             finally:
                 if site.owned:
                     with _uninterrupted("Pausing recruitment first. One moment."):
                         notes = stopping.pause_for_stop()
                     self.say_all(notes)
+
+    def mind_postings(self, site: Site, only: Study | None = None) -> None:
+        """Now and then, pause postings whose link is dead and resume those whose link works again."""
+        if not site.owned or time.monotonic() - self.proved_at < PROVE_EVERY_SECONDS:
+            return
+        self.proved_at = time.monotonic()
+        notes = stopping.resume_after_stop(only) + stopping.pause_unreachable()
+        self.say_all([note for note in notes if note not in self.address_notes])
+        self.address_notes = notes
 
     def say_all(self, lines: list[str]) -> None:
         for line in lines:
@@ -140,6 +155,7 @@ class SiteCommand(PairlabCommand):
         try:
             while True:
                 with suppress(DatabaseError):  # The site rides out a full disk, so this must too.
+                    self.mind_postings(site)
                     meanwhile()
                 time.sleep(4 * POLL_SECONDS)
         except KeyboardInterrupt:

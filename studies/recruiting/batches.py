@@ -217,9 +217,12 @@ def add_places(market: Market, count: int) -> None:
     plan(market, count, grow=True)
 
 
-def follow_late_raise(market: Market) -> None:
-    """A reward that turns out too low is often raised after the study is over."""
+def follow_late_changes(market: Market) -> None:
+    """A reward is often raised, or a rejection reversed, after the posting has ended."""
     recruitment = market.recruitment
-    if market.reward_can_rise and (batch := recruitment.batches.exclude(remote_id="").order_by("pk").last()):
+    if market.changes_late and (batch := recruitment.batches.exclude(remote_id="").order_by("pk").last()):
         with suppress(Refusal):  # Its account may be gone by now, which must not leave a settled study in error.
             follow_cost(recruitment, batch, market.inspect(batch))
+            collect(market, batch, batch.size)
+            batch.size = batch.taken
+            batch.save(update_fields=["size", "taken"])

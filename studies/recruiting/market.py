@@ -73,7 +73,7 @@ class Market(Route):
     most_live: int | None = None
     using_up: tuple[Place.Status, ...] = Place.HANDED_IN
     shortest_rejection = 1
-    reward_can_rise = False
+    changes_late = False  # Whether the researcher can change what an ended posting paid.
     # Whether a bonus that the marketplace does not list is certainly unpaid.
     lists_bonuses_at_once = False
 

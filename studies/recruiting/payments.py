@@ -85,10 +85,10 @@ def _pay_extra(market: Market, payment: Payment) -> None:
         return
 
     listed = market.bonuses(place).count(payment.amount)
-    if payment.seen_before is None and market.recruitment.restored_at:
+    if payment.seen_before is None:  # It may have been paid on the marketplace's own site, or before a restore.
         recorded = others.filter(amount=payment.amount, state=State.CONFIRMED).exclude(seen_before=None).count()
         if listed > recorded:
-            note = f"{market.site} lists a bonus of this amount for them that the restored ledger lacks."
+            note = f"{market.site} lists a bonus of this amount for them that the ledger lacks."
             payment.move(State.HELD, note=note, seen_before=listed)
             return
     if payment.seen_before is not None and listed > payment.seen_before:

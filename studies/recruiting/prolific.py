@@ -66,7 +66,7 @@ class Prolific(Market):
     minimum_hourly = MINIMUM_HOURLY
     using_up = (Place.Status.SUBMITTED, Place.Status.APPROVED)  # A rejected place is offered again.
     shortest_rejection = 100
-    reward_can_rise = True
+    changes_late = True
 
     def identify(self, query: Mapping[str, str]) -> Visitor:
         session = query.get("SESSION_ID", "").strip()

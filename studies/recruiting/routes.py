@@ -48,7 +48,7 @@ def troubles(study: Study) -> list[str]:
     """Why Pairlab paused the study, and what holds up any of its routes."""
     found = []
     for recruitment in launched_routes(study):
-        if recruitment.paused_because and study.state == Study.State.PAUSED:
+        if recruitment.paused_because and not recruitment.retired and study.state == Study.State.PAUSED:
             found.append(recruitment.paused_because)
         if recruitment.error:
             whose = f"{recruitment}, an earlier route: " if recruitment.retired else ""

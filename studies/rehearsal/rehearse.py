@@ -80,6 +80,8 @@ def _take_part(
     """One newcomer takes a place, and does the task or quits. Return whether they handed it in."""
     if not (link := crowd.take_place()):
         return False
+    # A resumed rehearsal's posting still names the address that the site had before.
+    link = str(httpx.URL(settings.PAIRLAB_LOCAL_URL).copy_with(raw_path=httpx.URL(link).raw_path))
     quits = rng.random() < QUITTER_SHARE
     try:
         task = TaskClient(http, link).arrive().consent()

@@ -5,16 +5,13 @@ from django.db.models import F
 
 from studies.errors import Refusal
 from studies.lifecycle import launch, stopping
-from studies.lifecycle.addresses import NO_CHECK
 from studies.rehearsal.prolific import LocalProlific
 from tests import factories
 from tests.recruiting.worlds import TINY, LinkWorld
 
 
-def test_launch_and_resume_fetch_a_photo_through_the_public_address(
-    live_server, settings, monkeypatch, closed_port, tmp_path
-):
-    monkeypatch.delenv(NO_CHECK)
+def test_launch_and_resume_fetch_a_photo_through_the_public_address(live_server, settings, closed_port, tmp_path):
+    settings.PAIRLAB_TRUST_PUBLIC_URL = False
     study = factories.ready_study(factories.make_dataset(12), **TINY)
     settings.PAIRLAB_PUBLIC_URL = closed_port
     with pytest.raises(Refusal, match="Nothing answers"):
@@ -48,22 +45,44 @@ def test_a_stop_halts_postings_and_a_start_at_the_same_address_resumes_only_thos
     assert market.accept("AONE")
 
 
-@pytest.mark.parametrize("check", ["require_posted_address", "prove_reachable"])
-def test_a_start_after_a_crash_halts_a_posting_whose_link_leads_nowhere(
-    market, settings, monkeypatch, closed_port, check
-):
-    study, address = market.launch(), settings.PAIRLAB_PUBLIC_URL
-    with monkeypatch.context() as patch:
-        settings.PAIRLAB_PUBLIC_URL = closed_port
-        if check == "prove_reachable":
-            patch.delenv(NO_CHECK)
-            study.recruitments.update(posted_url=closed_port)
-        assert "cannot be reached" in stopping.pause_unreachable()[0]
+def test_a_posting_is_halted_while_the_site_is_at_another_address(market, settings):
+    market.launch()
+    address, settings.PAIRLAB_PUBLIC_URL = settings.PAIRLAB_PUBLIC_URL, "https://another.example.org"
+    assert "cannot be reached" in stopping.pause_unreachable()[0]
     assert market.accept("AONE") is None
-
     settings.PAIRLAB_PUBLIC_URL = address
-    study.recruitments.update(posted_url=address)
     assert stopping.resume_after_stop() == ["Resumed “A test”."] and market.accept("AONE")
+
+
+def test_a_posting_is_halted_while_its_tunnel_is_down(prolific, live_server, settings, closed_port):
+    def lead_to(url):
+        settings.PAIRLAB_PUBLIC_URL = url
+        prolific.study.recruitments.update(posted_url=url)
+        return stopping.resume_after_stop() + stopping.pause_unreachable()
+
+    prolific.dataset = factories.make_dataset(12)
+    prolific.launch()
+    settings.PAIRLAB_TRUST_PUBLIC_URL = False
+    assert lead_to(live_server.url) == []
+    assert "Nothing answers" in lead_to(closed_port)[0] and prolific.accept("AONE") is None
+    assert "stays paused" in lead_to(closed_port)[0]
+    assert lead_to(live_server.url) == ["Resumed “A test”."] and prolific.accept("AONE")
+
+
+@pytest.mark.parametrize(
+    ("listened_on", "peer", "name", "status"),
+    [
+        ("127.0.0.1", "::ffff:127.0.0.1", "127.0.0.1", 200),
+        ("192.168.77.1", "192.168.77.1", "192.168.77.1", 200),
+        ("192.168.77.1", "192.168.77.2", "192.168.77.1", 404),
+        ("192.168.77.1", "192.168.77.2", "localhost", 404),
+        ("192.168.77.1", "192.168.77.1", "pairlab.example.org", 404),
+    ],
+)
+def test_the_admin_answers_its_own_machine_alone(client, settings, listened_on, peer, name, status):
+    settings.PAIRLAB_TASK_ONLY, settings.PAIRLAB_LOCAL_URL = True, f"http://{listened_on}:8000"
+    settings.ALLOWED_HOSTS = [name]
+    assert client.get("/admin/login/", REMOTE_ADDR=peer, HTTP_HOST=f"{name}:8000").status_code == status
 
 
 @pytest.mark.parametrize("halt", [launch.pause, launch.close])

@@ -136,6 +136,15 @@ def test_compensation_pays_the_reward_as_a_bonus_once(prolific):
     assert (prolific.states(), prolific.payment(task).fee) == ({"confirmed": 1, "held": 1}, Decimal("0.20"))
 
 
+def test_compensation_waits_if_the_same_was_paid_on_prolifics_site(prolific):
+    task = stranded(prolific)
+    prolific.submission(task.link)["bonus_payments"] = [60]
+    pay.decide(prolific.payment(task), "compensate")
+    assert (len(prolific.bonuses()), prolific.payment(task).state) == (1, "held")
+    pay.decide(prolific.payment(task), "approve")
+    assert len(prolific.bonuses()) == 2
+
+
 def test_compensation_gives_way_to_a_submission_that_arrives_first(prolific):
     task = stranded(prolific)
     prolific.hand_in(task)
@@ -150,6 +159,10 @@ def test_a_rejection_does_not_leave_a_closed_study_recruiting(prolific):
     assert study.state == "closed"
     pay.decide(prolific.payment(task), "reject", reason=REASON, category="LOW_EFFORT")
     assert (prolific.with_status("rejected"), prolific.accept("ANEXT")) == ([task.worker], None)
+    prolific.submission(task.link)["status"] = "APPROVED"  # The researcher relents, on Prolific's site.
+    prolific.sync()
+    spent = recruiting.spending(study)["USD"]
+    assert spent.confirmed == spent.committed == Decimal("0.80")
 
 
 def test_a_reservation_that_vanishes_does_not_hold_the_study_open(prolific):

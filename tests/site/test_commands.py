@@ -67,7 +67,7 @@ def test_a_killed_rehearsal_resumes_and_a_changed_design_is_refused(pairlab, stu
     assert len(children) >= 4
     wait_until(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
 
-    pairlab(*command)
+    pairlab(*command, "--port", free_port())
     assert len(pd.read_csv(tmp_path / "out/answers.csv")) == 72
     study_path.write_text(study_path.read_text().replace("per_cell = 4", "per_cell = 3"))
     assert "has changed since" in (said := pairlab(*command, refused=True)) and "per_cell" in said

@@ -61,6 +61,9 @@ class Command(SiteCommand):
             if more_to_come:
                 self.wait_for_the_last(study)
                 self.conclude(study, out)
+            route = recruiting.route_of(recruiting.current(study))
+            if route.site and isinstance(route, OpenLink):
+                self.say(f"If the study is still open on {route.site}, stop it there.")
             self.say("People can withdraw only while the site is up. `pairlab serve` keeps it up for them.")
 
     def conclude(self, study: Study, out: Path) -> None:
@@ -116,13 +119,9 @@ class Command(SiteCommand):
     def watch(self, study: Study, site: Site) -> None:
         """Follow a study until it closes, and say whatever holds it up."""
         said: list[str] = []
-        owned = False
         with self.bar("Sittings") as show:
             while study.state != Study.State.CLOSED:
-                if site.owned and not owned:  # From the start, or since the site's last owner paused it and left.
-                    owned = True
-                    site.wait_until_up()
-                    self.say_all(stopping.resume_after_stop(only=study))
+                self.mind_postings(site, only=study)
                 time.sleep(4 * POLL_SECONDS)
                 study.refresh_from_db()
                 counts = progress(study)

@@ -7,7 +7,6 @@ from pairlab.launcher import USUAL_PORT
 from pairlab.roles import ROLES, run_role
 from studies import recruiting
 from studies.errors import Refusal
-from studies.lifecycle import stopping
 from studies.management.running import SiteCommand
 from studies.models import Recruitment, Study
 
@@ -26,7 +25,6 @@ class Command(SiteCommand):
         with self.site(options) as site:
             if not site.owned:
                 raise Refusal(f"This data folder's site is already running, at {site.admin_url}")
-            self.say_all(stopping.resume_after_stop())
             self.say(f"Admin: {site.admin_url}")
             if not User.objects.exists():
                 self.say(self.new_login("admin"))
