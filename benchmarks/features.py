@@ -28,18 +28,16 @@ import numpy as np
 import pandas as pd
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import OuterRef, Subquery
 from django.test import Client
 from django.urls import reverse
-from django.utils import timezone
 
 import pairlab
+from benchmarks.filling import win_every_seat
 from pairlab.launcher import migrate
-from studies import recruiting
 from studies.design.bins import PAPER_BINS
 from studies.lifecycle import launch
 from studies.lifecycle.prepare import prepare
-from studies.models import Answer, Endpoint, Participant, Sitting, Trial
+from studies.models import Answer, Endpoint, Trial
 from studies.models.sealing import seal
 from studies.participation.progress import refresh_tally
 from studies.reports.study import write_report
@@ -93,15 +91,7 @@ def answer_as_a_model(folder, values):
 
 @transaction.atomic
 def answer_as_people(study):
-    seats, now, route = list(study.seats.values_list("pk", flat=True)), timezone.now(), recruiting.current(study)
-    people = Participant.objects.bulk_create(Participant(study=study, worker_id=f"person-{seat}") for seat in seats)
-    times = {"consented_at": now, "active_at": now, "finished_at": now}
-    sittings = Sitting.objects.bulk_create(
-        Sitting(study=study, participant=person, seat_id=seat, recruitment=route, state="won", **times)
-        for seat, person in zip(seats, people, strict=True)
-    )
-    study.seats.update(winner=Subquery(Sitting.objects.filter(seat=OuterRef("pk")).values("pk")))
-    sitting_of = {sitting.seat_id: sitting.pk for sitting in sittings}
+    sitting_of = win_every_seat(study)
     shown = Trial.objects.filter(seat__study=study, catch_answer="")
     fields = ["pk", "seat", "a_on_left", "pair__photo_a__value", "pair__photo_b__value"]
     trials = pd.DataFrame(shown.values_list(*fields), columns=["pk", "seat", "a_on_left", "a", "b"])

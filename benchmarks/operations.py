@@ -35,14 +35,13 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.management import call_command
 from django.db import transaction
-from django.db.models import OuterRef, Subquery
-from django.utils import timezone
 
+from benchmarks.filling import win_every_seat
 from pairlab.launcher import migrate
 from studies import recruiting
 from studies.lifecycle import launch
 from studies.lifecycle.prepare import prepare
-from studies.models import Answer, Dataset, Participant, Photo, Sitting, Study, Trial, picture_name
+from studies.models import Answer, Dataset, Photo, Study, Trial, picture_name
 
 ANSWERS_PER_PAIR, BLOCK_SIZE, CELLS = 10, 30, 45
 
@@ -69,21 +68,13 @@ def make_study(sittings: int) -> Study:
 
 
 @transaction.atomic
-def win_every_seat(study: Study) -> list[str]:
-    seats, now, route = list(study.seats.values_list("pk", flat=True)), timezone.now(), recruiting.current(study)
-    people = Participant.objects.bulk_create(Participant(study=study, worker_id=f"{seat:024x}") for seat in seats)
-    times = {"consented_at": now, "active_at": now, "finished_at": now}
-    sittings = Sitting.objects.bulk_create(
-        Sitting(study=study, participant=person, seat_id=seat, recruitment=route, state="won", **times)
-        for seat, person in zip(seats, people, strict=True)
-    )
-    study.seats.update(winner=Subquery(Sitting.objects.filter(seat=OuterRef("pk")).values("pk")))
-    sitting_of = {sitting.seat_id: sitting.pk for sitting in sittings}
+def answer_everything(study: Study) -> list[str]:
+    sitting_of = win_every_seat(study)
     Answer.objects.bulk_create(
         Answer(sitting_id=sitting_of[seat], trial_id=trial, choice="left", response_ms=900)
         for trial, seat in Trial.objects.values_list("pk", "seat")
     )
-    return [person.worker_id for person in people]
+    return list(study.participants.values_list("worker_id", flat=True))
 
 
 def seconds(*words: object, **environment: str) -> float:
@@ -98,7 +89,7 @@ def measure(sittings: int) -> dict[str, float]:
     call_command("flush", interactive=False)
     shutil.rmtree(settings.MEDIA_ROOT, ignore_errors=True)
     study = make_study(sittings)
-    ids = win_every_seat(study)
+    ids = answer_everything(study)
     export, backup = FOLDER / "export.csv", FOLDER / f"{sittings}.zip"
     del ids[::100]
     export.write_text("Participant id,Status\n" + "".join(f"{one},AWAITING REVIEW\n" for one in ids))
