@@ -70,7 +70,7 @@ def run(site, folder, kills, seed, quick):
             _unless_down(researcher.act)
 
         paid_meanwhile = len(market.asked_to_pay)
-        endpoint.delay = 0
+        endpoint.delay = crowd.pause = 0
         while quick and not _unless_down(_end_leases):
             site.restart_policy()
             time.sleep(0.3)
