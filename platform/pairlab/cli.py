@@ -36,6 +36,10 @@ ON_WINDOWS = (
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        # Pipes and files there get a legacy code page, in which a minus sign and most names would become “?”.
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     atexit.register(gc.freeze)  # Otherwise Python spends half a second on garbage as it exits.
     command = sys.argv[1] if len(sys.argv) > 1 else "--help"
