@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.management import call_command
+from django.db import DatabaseError
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
@@ -19,6 +20,7 @@ from pairlab.children import Child
 from pairlab.reach import LOOPBACK, Reach
 from pairlab.roles import ROLES
 from studies.errors import Refusal
+from studies.jobs import leases
 from studies.jobs.waking import send_after_commit
 from studies.operations.identity import site_id
 from studies.scoring.devices import worker_environments
@@ -98,7 +100,9 @@ class Site:
             migrate()
             self._adopt(replace(self.reach, port=self._free_port()))
             self.reach.record(settings.PAIRLAB_HOME)
-            self._reset_broker()
+            if settings.CELERY_BROKER_URL.startswith("sqla+"):  # Then no other machine has workers.
+                self._reset_broker()
+                leases.free_all()
         send_after_commit("studies.sweep")  # What the last site left need not wait for the scheduler's first round.
         for role in ROLES:
             for environment in worker_environments() if role == "scoring" else [{}]:
@@ -137,19 +141,18 @@ class Site:
 
     def _reset_broker(self) -> None:
         """Start the local queue empty, and make its tables before several processes race to."""
-        if settings.CELERY_BROKER_URL.startswith("sqla+"):
-            from pairlab.celery import app
+        from pairlab.celery import app
 
-            with app.connection_for_write() as broker:
-                for queue in ("celery", "scoring"):
-                    broker.default_channel.queue_declare(queue)
-                    broker.default_channel.queue_purge(queue)
+        with app.connection_for_write() as broker:
+            for queue in ("celery", "scoring"):
+                broker.default_channel.queue_declare(queue)
+                broker.default_channel.queue_purge(queue)
 
     def _supervise(self) -> None:
         pruned_at = time.monotonic()
         while not self._stopping.wait(1):
             # A full disk can fail any of these. The next round tries again.
-            with suppress(OSError, sqlite3.Error, Refusal):
+            with suppress(OSError, sqlite3.Error, DatabaseError, Refusal):
                 if not self._children:
                     self._take_over()
                 for child in self._children:

@@ -17,6 +17,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from studies.errors import Refusal
+from studies.models import Chunk, Job
 from studies.models.leased import Leased
 
 PAUSE = timedelta(seconds=5)
@@ -108,6 +109,12 @@ def release(work: Leased, error: str) -> None:
         except OUTAGES:
             connection.close()
             time.sleep(1)
+
+
+def free_all() -> None:
+    """Call it when every worker is known to be gone. That is no fault of their work, which need not wait either."""
+    for kind in (Job, Chunk):
+        kind.objects.filter(state=Leased.State.OPEN, unanswered__gt=0).update(free_at=timezone.now(), unanswered=0)
 
 
 def _renewal(work: Leased) -> dict[str, Any]:

@@ -49,6 +49,15 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up(study):
     assert "died 3 times" in Job.objects.get(state="failed").error
 
 
+def test_a_job_that_stops_of_the_whole_site_cut_short_is_taken_up_at_once(study):
+    queue.start(Job.Kind.PREPARE, study)
+    for _ in range(Job.MAX_DEATHS + 1):
+        assert leases.claim(Job.objects.filter(Job.free()).first)
+        leases.free_all()
+    work()
+    assert Job.objects.get().state == "done"
+
+
 def test_a_crash_is_shown_without_its_details(study, monkeypatch):
     monkeypatch.setitem(tasks.WORK, Job.Kind.PLAN, lambda job, progress: {}["a private path"])
     queue.start(Job.Kind.PLAN, study)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -55,6 +56,10 @@ class ChatServer(ThreadingHTTPServer):
         self.reply, self.delay, self.lock = reply, delay, threading.Lock()
         self.requests, self.at_once, self.most_at_once = [], 0, 0
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # A killed worker hangs up.
+            super().handle_error(request, client_address)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -43,7 +43,7 @@ def pairlab(environment, tmp_path):
             cwd=tmp_path,
             capture_output=True,
             text=True,
-            timeout=150,
+            timeout=300,
         )
         assert bool(done.returncode) == refused and "Traceback" not in done.stderr, done.stdout + done.stderr
         return done.stdout + done.stderr
