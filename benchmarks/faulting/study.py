@@ -49,7 +49,8 @@ def run(site, folder, kills, seed, quick):
         for _ in range(AT_ONCE):
             threading.Thread(target=crowd.work, daemon=True).start()
 
-        rng, killed, during, double_kills, waiting = random.Random(seed), Counter(), 0, 0, []
+        rng, killed, waiting = random.Random(seed), Counter(), []
+        during = double_kills = spared = 0
         fill_disk_at = min(kills // 2, KILLS_BETWEEN_FILLS // 2)
         while killed.total() < kills:
             time.sleep(rng.uniform(*SECONDS_BETWEEN_KILLS))
@@ -58,7 +59,9 @@ def run(site, folder, kills, seed, quick):
             targets = [waiting.pop()]
             if rng.random() < TWO_AT_ONCE_SHARE:
                 targets.append(rng.choice([other for other in site.targets if other not in targets]))
-            died = [target for target in targets if site.kill(target)]
+            doomed = [target for target in targets if not _on_its_last_try(target)]
+            spared += len(targets) - len(doomed)
+            died = [target for target in doomed if site.kill(target)]
             killed.update(died)
             double_kills += len(died) == 2
             during += len(died) if len(crowd.handed_in) < seats else 0
@@ -84,6 +87,7 @@ def run(site, folder, kills, seed, quick):
         return {
             "kills": killed.total(),
             "double_kills": double_kills,
+            "spared": spared,
             "kills_while_collecting": during,
             "disk_fills": site.disk_fills,
             **_audit(study, crowd, market, researcher),
@@ -99,6 +103,14 @@ def _wait_for_an_answer(site, crowd, seats):
     while len(crowd.acknowledged) == answered and len(crowd.handed_in) < seats and time.monotonic() < deadline:
         site.restart_policy()
         time.sleep(0.1)
+
+
+def _on_its_last_try(target):
+    """Pairlab rightly gives up on work whose worker keeps dying, so kills stop one short of that limit."""
+    if not (kind := {"worker": Job, "scoring": Chunk}.get(target.split("-")[0])):
+        return False
+    last_try = kind.objects.filter(state=kind.State.OPEN, unanswered__gte=kind.MAX_DEATHS)
+    return _unless_down(last_try.exists) is not False
 
 
 def _launched_study(market, endpoint, quick):

@@ -155,19 +155,23 @@ def _check_resumable(study: Study) -> None:
     require_posted_address(study)
 
 
-def resume(study: Study, user: Any = None, *, automatic: bool = False) -> None:
-    """Only the researcher's own resume lifts a pause made on the marketplace, and starts the count of failures anew."""
+def resume(study: Study, user: Any = None, *, only_if_because: str = "") -> None:
+    """Pairlab lifts a pause of its own by naming its reason.
+
+    The researcher's resume also lifts a pause made on the marketplace, and starts the count of failures anew.
+    """
     study.refresh_from_db()
     _check_resumable(study)
     prove_reachable(study)
     with study_lock(study.pk), transaction.atomic():
         study.refresh_from_db(from_queryset=Study.objects.select_for_update(no_key=True))
         _check_resumable(study)
-        study.move(State.COLLECTING)
-        study.recruitments.update(paused_because="")
-        if not automatic:
-            study.recruitments.update(resumed_at=timezone.now())
+        if not only_if_because:
+            study.recruitments.update(paused_because="", resumed_at=timezone.now())
             batches.lift_pauses(study)
+        elif not study.recruitments.filter(paused_because=only_if_because).update(paused_because=""):
+            raise Refusal("Someone has paused it meanwhile.")
+        study.move(State.COLLECTING)
         Action.log("resume", study, user=user)
     _sync(study)
 

@@ -50,23 +50,24 @@ def _stop_recruiting(study: Study) -> list[str]:
     except Refusal:
         return [*notes, f"“{study}” may still be recruiting on its marketplace. Pause it there now."]
     if paused:
-        notes.append(f"Paused “{study}” on {route.site}. Anyone at work on it is cut off until the site is up.")
+        notes.append(f"Paused “{study}” on {route.site}.")
     return notes
 
 
-def _owing(study: Study) -> list[str]:
+def _left_undone(study: Study) -> list[str]:
+    notes = [f"People at work on “{study}” are cut off until the site is up again."] if still_at_work(study) else []
     unsettled = Payment.objects.filter(recruitment__study=study, state__in=UNSETTLED).exclude(recruitment__endpoint="")
-    if not (count := unsettled.count()):
-        return []
-    remedy = f"Start the site again later, or run `pairlab recruit {study.pk} status`."
-    return [f"“{study}” has {counted(count, 'payment')} still to settle. {remedy}"]
+    if count := unsettled.count():
+        remedy = f"Start the site again later, or run `pairlab recruit {study.pk} status`."
+        notes.append(f"“{study}” has {counted(count, 'payment')} still to settle. {remedy}")
+    return notes
 
 
 def pause_for_stop() -> list[str]:
     """Call it as the site stops. Returns what the researcher should know or do."""
     notes = []
     for study in _under_way():
-        notes += _stop_recruiting(study) + _owing(study)
+        notes += _stop_recruiting(study) + _left_undone(study)
     return notes
 
 
@@ -89,7 +90,7 @@ def resume_after_stop(only: Study | None = None) -> list[str]:
     notes = []
     for study in stopped.filter(pk=only.pk) if only else stopped:
         try:
-            launch.resume(study, automatic=True)
+            launch.resume(study, only_if_because=STOPPED)
         except Refusal as refusal:
             notes.append(f"“{study}” stays paused. {refusal}")
         else:

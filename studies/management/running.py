@@ -77,10 +77,10 @@ class SiteCommand(PairlabCommand):
 
     def mind_postings(self, site: Site, only: Study | None = None) -> None:
         """Now and then, pause postings whose link is dead and resume those whose link works again."""
-        if not site.owned or time.monotonic() - self.proved_at < PROVE_EVERY_SECONDS:
+        if time.monotonic() - self.proved_at < PROVE_EVERY_SECONDS:
             return
         self.proved_at = time.monotonic()
-        notes = stopping.resume_after_stop(only) + stopping.pause_unreachable()
+        notes = stopping.resume_after_stop(only) + (stopping.pause_unreachable() if site.owned else [])
         self.say_all([note for note in notes if note not in self.address_notes])
         self.address_notes = notes
 

@@ -234,6 +234,7 @@ class Payment(Moving):
     seen_before = PositiveIntegerField(
         null=True, help_text="Bonuses of this amount that the marketplace listed before this one was sent."
     )
+    queried = BooleanField(db_default=False, default=False, help_text="It has been held once as perhaps paid already.")
     list_number = PositiveIntegerField(null=True, help_text="The payment list that it went out on.")
     in_export = BooleanField(db_default=False, default=False, help_text="Its platform's export lists the person.")
     created_at = DateTimeField(auto_now_add=True)

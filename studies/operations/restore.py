@@ -52,6 +52,7 @@ def _doubt_pay() -> list[str]:
     Batch.objects.update(attempted=True)
     Recruitment.objects.filter(study__simulated=False).update(restored_at=timezone.now())
     payments = Payment.objects.filter(recruitment__study__simulated=False, amount__gt=0)
+    payments.filter(queried=True).update(queried=False)
     by_hand, extra = Q(recruitment__endpoint=""), ~Q(kind=Payment.Kind.REWARD)
     # Prolific lists a bonus only some time after paying it.
     for payment in payments.filter(~by_hand & extra, state=State.OWED):

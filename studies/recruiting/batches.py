@@ -99,7 +99,8 @@ def _halt(market: Market, batch: Batch, posting: Posting, *, for_good: bool) -> 
     # One that is found paused stays marked as started, which shows that the pause is not Pairlab's.
     batch.started = batch.started and posting.state == "paused"
     batch.recruiting = posting.state == "open"
-    batch.save(update_fields=["started", "recruiting"])
+    batch.paused_there = batch.paused_there and not batch.recruiting
+    batch.save(update_fields=["started", "recruiting", "paused_there"])
     if posting.state == "open" or (for_good and posting.state == "paused"):
         market.halt(batch, posting, for_good=for_good)
         posting = market.inspect(batch)
@@ -218,11 +219,12 @@ def add_places(market: Market, count: int) -> None:
 
 
 def follow_late_changes(market: Market) -> None:
-    """A reward is often raised, or a rejection reversed, after the posting has ended."""
+    """After a posting has ended, its reward can still be raised, a rejection reversed, or the posting reopened."""
     recruitment = market.recruitment
     if market.changes_late and (batch := recruitment.batches.exclude(remote_id="").order_by("pk").last()):
         with suppress(Refusal):  # Its account may be gone by now, which must not leave a settled study in error.
-            follow_cost(recruitment, batch, market.inspect(batch))
+            posting = market.inspect(batch)
+            follow_cost(recruitment, batch, posting)
             collect(market, batch, batch.size)
-            batch.size = batch.taken
-            batch.save(update_fields=["size", "taken"])
+            batch.size, batch.ended = batch.taken, posting.state != "open"
+            batch.save(update_fields=["size", "taken", "ended"])

@@ -85,11 +85,12 @@ def _pay_extra(market: Market, payment: Payment) -> None:
         return
 
     listed = market.bonuses(place).count(payment.amount)
-    if payment.seen_before is None:  # It may have been paid on the marketplace's own site, or before a restore.
+    # It may have been paid on the marketplace's own site, or before a restore.
+    if payment.seen_before is None and not payment.queried:
         recorded = others.filter(amount=payment.amount, state=State.CONFIRMED).exclude(seen_before=None).count()
         if listed > recorded:
             note = f"{market.site} lists a bonus of this amount for them that the ledger lacks."
-            payment.move(State.HELD, note=note, seen_before=listed)
+            payment.move(State.HELD, note=note, queried=True)
             return
     if payment.seen_before is not None and listed > payment.seen_before:
         if payment.move(State.CONFIRMED, note=""):

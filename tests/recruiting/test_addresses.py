@@ -95,6 +95,13 @@ def test_a_stop_tries_again_to_halt_a_posting_and_says_if_it_cannot(prolific, ha
     assert (stopping.pause_for_stop(), prolific.accept("AONE")) == ([], None)
 
 
+def test_a_pause_made_while_the_address_is_being_proved_stands(market, monkeypatch):
+    market.launch()
+    stopping.pause_for_stop()
+    monkeypatch.setattr(launch, "prove_reachable", launch.pause)
+    assert "stays paused" in stopping.resume_after_stop()[0] and market.accept("AONE") is None
+
+
 def test_a_stop_names_payments_that_wait_for_their_review_time(market):
     market.launch(seats=1, review_hours=24)
     market.work()

@@ -145,6 +145,19 @@ def test_compensation_waits_if_the_same_was_paid_on_prolifics_site(prolific):
     assert len(prolific.bonuses()) == 2
 
 
+def test_two_equal_bonuses_that_were_held_are_both_sent_once_approved(prolific):
+    prolific.launch(budget="10")
+    task = prolific.work()
+    prolific.submission(task.link)["bonus_payments"] = [50]
+    held = [prolific.bonus(task, reason=reason) for reason in ("For your note", "For your patience")]
+    for payment in held:
+        payment.refresh_from_db()
+        pay.decide(payment, "approve")
+    for _ in range(3):
+        prolific.sync()
+    assert (len(prolific.bonuses()), prolific.states()) == (3, {"confirmed": 3})
+
+
 def test_compensation_gives_way_to_a_submission_that_arrives_first(prolific):
     task = stranded(prolific)
     prolific.hand_in(task)
@@ -217,6 +230,15 @@ def test_a_pause_on_prolifics_site_outlasts_a_restart_and_is_lifted_by_the_resea
     assert prolific.accept("AONE")
 
 
+def test_a_pause_that_was_lifted_on_prolifics_site_is_forgotten(prolific):
+    prolific.launch()
+    posted(prolific)["status"] = "PAUSED"
+    prolific.sync()
+    posted(prolific)["status"] = "ACTIVE"
+    stopping.pause_for_stop()
+    assert stopping.resume_after_stop() == ["Resumed “A test”."] and prolific.accept("AONE")
+
+
 def test_a_pause_on_prolifics_site_outlasts_a_return_from_a_full_study(prolific):
     study = prolific.launch(seats=2, budget="10", review_hours=24)
     prolific.work()
@@ -243,13 +265,16 @@ def test_places_added_on_prolifics_site_pause_the_study_if_they_pass_the_budget(
     assert recruiting.spending(study)["USD"].committed == places * Decimal("0.80")
 
 
-def test_a_reward_raised_after_the_study_closed_reaches_the_ledger(prolific):
+def test_a_closed_study_follows_a_raise_on_prolific_and_is_not_reopened_there(prolific):
     study = prolific.launch(seats=1)
     prolific.work()
     prolific.sync()
     posted(prolific)["reward"] = 120
     prolific.sync()
     assert (study.state, recruiting.spending(study)["USD"].confirmed) == ("closed", Decimal("1.60"))
+    posted(prolific).update(total_available_places=30, status="ACTIVE")
+    prolific.sync()
+    assert (prolific.accept("ANEXT"), recruiting.spending(study)["USD"].committed) == (None, Decimal("1.60"))
 
 
 @pytest.mark.parametrize("seen_full", [True, False])

@@ -16,9 +16,11 @@ from studies.lifecycle.runs import pilot_for, study_for
 from studies.management import requests
 from studies.management.confirm import confirm_launch
 from studies.management.running import POLL_SECONDS, SiteCommand
-from studies.models import Pair, Study
+from studies.models import Pair, Payment, Study
 from studies.outputs import require_free
 from studies.participation.progress import progress
+from studies.phrases import counted
+from studies.recruiting import lists
 from studies.recruiting.links import Invitations, OpenLink
 from studies.rehearsal.rehearse import rehearse
 from studies.scoring import control as scoring
@@ -56,15 +58,21 @@ class Command(SiteCommand):
                 return self.conclude(study, out)
             self.collect(study, options["confirm"])
             self.watch(study, site)
+            sync(study)  # The close may not yet have read who holds a place.
             more_to_come = stopping.still_at_work(study)
             self.conclude(study, out)
-            if more_to_come:
+            if more_to_come or stopping.still_at_work(study):
                 self.wait_for_the_last(study)
                 self.conclude(study, out)
-            route = recruiting.route_of(recruiting.current(study))
-            if route.site and isinstance(route, OpenLink):
-                self.say(f"If the study is still open on {route.site}, stop it there.")
-            self.say("People can withdraw only while the site is up. `pairlab serve` keeps it up for them.")
+            self.say_what_remains(study)
+
+    def say_what_remains(self, study: Study) -> None:
+        route = recruiting.route_of(recruiting.current(study))
+        if route.site and isinstance(route, OpenLink):
+            self.say(f"If the study is still open on {route.site}, stop it there.")
+        if undecided := lists.payments_of(study).filter(state__in=Payment.NEEDING_A_DECISION).count():
+            self.say(f"Decide on {counted(undecided, 'payment')}: see `pairlab pay {study.pk} ledger`.")
+        self.say("People can withdraw only while the site is up. `pairlab serve` keeps it up for them.")
 
     def conclude(self, study: Study, out: Path) -> None:
         if study.pilot_blocks:
