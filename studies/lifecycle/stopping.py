@@ -22,7 +22,7 @@ TIME_FOR_QUESTIONS = timedelta(minutes=2)
 STOPPED = "The study was paused because its link led nowhere. It resumes once the site is up at that address again."
 
 
-def _under_way() -> QuerySet[Study]:
+def under_way() -> QuerySet[Study]:
     """Real studies that are open, or that a marketplace may not be done with."""
     unsettled = Recruitment.objects.filter(settled_at=None).exclude(confirmed_at=None).exclude(endpoint="")
     wanted = Q(state__in=[State.COLLECTING, State.PAUSED]) | Q(pk__in=unsettled.values("study"))
@@ -66,7 +66,7 @@ def _left_undone(study: Study) -> list[str]:
 def pause_for_stop() -> list[str]:
     """Call it as the site stops. Returns what the researcher should know or do."""
     notes = []
-    for study in _under_way():
+    for study in under_way():
         notes += _stop_recruiting(study) + _left_undone(study)
     return notes
 
@@ -74,7 +74,7 @@ def pause_for_stop() -> list[str]:
 def pause_unreachable() -> list[str]:
     """A tunnel can die under a running site, and a crash leaves postings live for an address that may be gone."""
     notes = []
-    for study in _under_way().filter(state=State.COLLECTING):
+    for study in under_way().filter(state=State.COLLECTING):
         try:
             require_posted_address(study)
             prove_reachable(study)
@@ -86,7 +86,7 @@ def pause_unreachable() -> list[str]:
 def resume_after_stop(only: Study | None = None) -> list[str]:
     """A site that is up for one study leaves the others paused, since it will go down under their participants."""
     waiting = Recruitment.objects.filter(paused_because=STOPPED, retired=False)
-    stopped = _under_way().filter(state=State.PAUSED, pk__in=waiting.values("study"))
+    stopped = under_way().filter(state=State.PAUSED, pk__in=waiting.values("study"))
     notes = []
     for study in stopped.filter(pk=only.pk) if only else stopped:
         try:

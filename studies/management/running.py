@@ -41,6 +41,7 @@ def _uninterrupted(excuse: str) -> Iterator[None]:
             os.write(2, f"{excuse}\n".encode())
 
     usual = {number: signal.signal(number, explain) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    explain()
     try:
         yield
     finally:
@@ -70,8 +71,8 @@ class SiteCommand(PairlabCommand):
                     self.say_all(self.address_notes)
                 yield site
             finally:
-                if site.owned:
-                    with _uninterrupted("Pausing recruitment first. One moment."):
+                if site.owned and stopping.under_way().exists():
+                    with _uninterrupted("Pausing recruitment before the site stops. Please wait for the result."):
                         notes = stopping.pause_for_stop()
                     self.say_all(notes)
 

@@ -67,6 +67,7 @@ def test_a_study_goes_through_every_command(pairlab, study_path, environment, sh
             printed(tmp_path / "log", "(still at work)")
             task.finish()
         assert run.process.wait(90) == 0
+    assert "1 payment to make" in (tmp_path / "log").read_text()
     assert len((tmp_path / "out/answers.csv").read_text().splitlines()) == 1 + 24
 
     (tmp_path / "out").rename(tmp_path / "moved")

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.db.models import Q
 
 from pairlab.launcher import Site
 from studies import recruiting
@@ -70,8 +71,9 @@ class Command(SiteCommand):
         route = recruiting.route_of(recruiting.current(study))
         if route.site and isinstance(route, OpenLink):
             self.say(f"If the study is still open on {route.site}, stop it there.")
-        if undecided := lists.payments_of(study).filter(state__in=Payment.NEEDING_A_DECISION).count():
-            self.say(f"Decide on {counted(undecided, 'payment')}: see `pairlab pay {study.pk} ledger`.")
+        owed_by_hand = Q(state=Payment.State.OWED, recruitment__endpoint="", amount__gt=0)
+        if count := lists.payments_of(study).filter(owed_by_hand | Q(state__in=Payment.NEEDING_A_DECISION)).count():
+            self.say(f"You have {counted(count, 'payment')} to make or decide: see `pairlab pay {study.pk} ledger`.")
         self.say("People can withdraw only while the site is up. `pairlab serve` keeps it up for them.")
 
     def conclude(self, study: Study, out: Path) -> None:
