@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from django.core.management import call_command
 
-from studies.reports import writing
+from studies.reports import figures
 from studies.reports.inputs import input_tables
 from studies.spreadsheets import write_csv
 from tests.analysis.made import simulated
@@ -37,7 +37,7 @@ def assert_same_tables(first, second):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Figures are most of a report's time."""
-    monkeypatch.setattr(writing, "figures_for", lambda results: {})
+    monkeypatch.setattr(figures, "figures_for", lambda results: {})
 
 
 @pytest.fixture
