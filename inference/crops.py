@@ -111,6 +111,16 @@ def _warp(image: Image.Image, anchors: Points, places: Points, size: tuple[int, 
     return face.resize(size, Image.Resampling.LANCZOS)
 
 
+def require_model(kind: str) -> None:
+    """Find out, before any photo is cropped, whether the landmark model can be had, read and used for this crop."""
+    _, predictor = _models(path := locate(kind))
+    points = predictor(np.zeros((2, 2), np.uint8), dlib.rectangle(0, 0, 1, 1)).num_parts
+    if points not in ANCHORS:
+        raise InferenceError(f"{path.name} marks {points} points, and Pairlab needs 5 or 68. {ADVICE}")
+    if kind == "mid-face-landmarks" and points != 68:
+        raise InferenceError(NEEDS_68)
+
+
 @cache
 def _models(landmarks: Path) -> tuple[dlib.fhog_object_detector, dlib.shape_predictor]:
     try:

@@ -33,8 +33,7 @@ class Reach:
         if open_admin and not (public_url or room):
             raise Refusal("--open-admin goes with --room or --public-url.")
         if room:
-            chosen = host if host not in (LOOPBACK, EVERY_ADDRESS) else _address_in_the_room()
-            return cls(EVERY_ADDRESS, port, room_address=chosen, open_admin=open_admin)
+            return cls(EVERY_ADDRESS, port, room_address=_address_in_the_room(host), open_admin=open_admin)
         return cls(host, port, public_url, open_admin=open_admin)
 
     @classmethod
@@ -64,7 +63,7 @@ class Reach:
         return bool(self.participants_url) and not self.open_admin
 
 
-def _address_in_the_room() -> str:
+def _address_in_the_room(asked: str) -> str:
     import ifaddr
 
     found = {
@@ -73,10 +72,14 @@ def _address_in_the_room() -> str:
         for each in adapter.ips
         if each.is_IPv4 and not (ip_address(str(each.ip)).is_loopback or ip_address(str(each.ip)).is_link_local)
     }
+    if not found:
+        raise Refusal("This computer is on no network. Join the room's Wi-Fi, and try again.")
+    if asked in found:
+        return asked
+    choices = " or ".join(f"--host {address} ({adapter})" for address, adapter in found.items())
+    if asked not in (LOOPBACK, EVERY_ADDRESS):
+        raise Refusal(f"“{asked}” is not this computer's address on any network. Use {choices}.")
     likely = [address for address, adapter in found.items() if not NOT_THE_ROOMS.match(adapter)]
     if len(likely) == 1:
         return likely[0]
-    if not found:
-        raise Refusal("This computer is on no network. Join the room's Wi-Fi, and try again.")
-    choices = " or ".join(f"--host {address} ({adapter})" for address, adapter in found.items())
     raise Refusal(f"Pairlab cannot tell which network the room is on. Add {choices}.")

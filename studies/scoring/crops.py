@@ -13,7 +13,6 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from inference import landmarks
 from inference.errors import InferenceError, UnreadablePhoto
 from inference.pictures import Effects, decode
 from studies.datasets.importing import delete_folder
@@ -151,11 +150,13 @@ def require_possible(study: Study) -> None:
     for crop in wanted - {Study.Crop.WHOLE}:
         if "dlib" in abilities.lacking_everywhere():
             raise Refusal(f"Face crops cannot be made. {abilities.remedy('dlib')}")
-        try:
-            if abilities.workers_are_here():
-                landmarks.locate(crop)
-        except InferenceError as error:
-            raise Refusal(str(error)) from error
+        if abilities.workers_are_here():
+            from inference.crops import require_model  # It needs dlib, which a server's web process lacks.
+
+            try:
+                require_model(crop)
+            except InferenceError as error:
+                raise Refusal(str(error)) from error
 
 
 def seen(pictures: list[str]) -> dict[str, Any]:

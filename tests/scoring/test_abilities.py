@@ -1,9 +1,15 @@
+import bz2
+
+import dlib
+import numpy as np
 import pytest
 
 from studies.errors import Refusal
+from studies.lifecycle.prepare import prepare
 from studies.models import Chunk
 from studies.scoring import abilities, control, crops, worker
 from studies.scoring.contestants import add_contestant
+from tests.factories import draft_study, make_dataset
 from tests.scoring.conftest import bars, score, study_of
 
 
@@ -48,3 +54,31 @@ def test_crops_that_cannot_be_made_are_refused_with_the_remedy(db, lacking, monk
     monkeypatch.setenv("PAIRLAB_LANDMARKS", str(tmp_path / "absent.dat"))
     with pytest.raises(Refusal, match="Set PAIRLAB_LANDMARKS"):
         crops.require_possible(study)
+
+
+def landmark_model(path, points):
+    """A real model, trained on one blank picture."""
+    options = dlib.shape_predictor_training_options()
+    options.cascade_depth = options.num_trees_per_cascade_level = options.oversampling_amount = 1
+    face = dlib.full_object_detection(dlib.rectangle(0, 0, 9, 9), [dlib.point(n, 9 - n) for n in range(points)])
+    dlib.train_shape_predictor([np.zeros((10, 10), np.uint8)], [[face]], options).save(str(path))
+    return path
+
+
+def test_a_landmark_model_that_will_not_do_is_refused_before_any_pair_is_built(db, monkeypatch, settings, tmp_path):
+    settings.CELERY_BROKER_URL = "memory://"
+    study = draft_study(make_dataset(60), crop="mid-face-landmarks")
+    five_points, still_packed = landmark_model(tmp_path / "five.dat", 5), tmp_path / "five.dat.bz2"
+    still_packed.write_bytes(bz2.compress(five_points.read_bytes()))
+    faults = {
+        still_packed: "five.dat.bz2 cannot be read",
+        landmark_model(tmp_path / "seven.dat", 7): "marks 7 points",
+        five_points: "68-point",
+    }
+    for path, message in faults.items():
+        monkeypatch.setenv("PAIRLAB_LANDMARKS", str(path))
+        with pytest.raises(Refusal, match=message):
+            prepare(study)
+    assert not study.pairs.exists()
+    study.crop = "mid-face"
+    crops.require_possible(study)

@@ -62,6 +62,8 @@ def test_a_phone_in_the_room_reaches_the_task_and_nothing_else(room, study_path,
         assert json.loads(seen.stdout) == [200, 200, 404, 404, 404]
         status = subprocess.run([*laptop, PAIRLAB, "recruit", "1", "status"], env=environment, capture_output=True)
         assert link in status.stdout.decode()
+    mistyped = [*laptop, PAIRLAB, "serve", "--room", "--host", "192.168.77.11"]
+    assert "Use --host 192.168.77.1 " in subprocess.run(mistyped, env=environment, capture_output=True).stderr.decode()
 
 
 @needs("caddy")
