@@ -6,18 +6,22 @@ It uses the database that PAIRLAB_DATABASE_URL names, or else SQLite.
 import argparse
 import asyncio
 import json
+import math
 import os
 import random
 import resource
 import statistics
 import tempfile
 import time
+from collections import Counter
 
 import aiohttp
 import psutil
 
 SECONDS_PER_PAIR = (1.5, 4.5)
 ARRIVING_SECONDS = 60
+SHORTEST_SITTING_SECONDS = 90
+PER_CELL, BLOCKS = 600, 900
 
 
 async def hold(link, stars, people, seconds, memory):
@@ -74,12 +78,15 @@ def main():
         from benchmarks.collecting import pairlab_site as pairlab
 
         pairlab.migrate()
-        study = pairlab.open_study(pairlab.make_dataset(1500, pictures="faces"), per_cell=600, answers_per_pair=20)
+        sittings = options.people * (2 + options.seconds / SHORTEST_SITTING_SECONDS)
+        faces = pairlab.make_dataset(1500, pictures="faces")
+        study = pairlab.open_study(faces, per_cell=PER_CELL, answers_per_pair=math.ceil(sittings / BLOCKS))
         with pairlab.Site(port=0):
             memory = []
             link = pairlab.recruiting.task_url(study)
             waits, errors = asyncio.run(hold(link, pairlab.stars_of(study), options.people, options.seconds, memory))
         stored = pairlab.Answer.objects.filter(sitting__study=study).count()
+        states = Counter(study.sittings.values_list("state", flat=True))
     quantiles = statistics.quantiles(waits, n=100)
     summary = {
         "people": options.people,
@@ -90,6 +97,7 @@ def main():
     summary |= {
         "answers": len(waits),
         "stored": stored,
+        "sittings": states,
         "p95_ms": round(quantiles[94] * 1000),
         "p99_ms": round(quantiles[98] * 1000),
     }
