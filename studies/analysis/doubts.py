@@ -17,8 +17,9 @@ def everyone_wrong(evidence: Evidence, contest: Contest) -> pd.DataFrame:
     pairs, names = contest.pairs.loc[wrong.index], evidence.items.index
     erred = np.zeros(len(pairs), int)
     for model in evidence.models:
-        scores = [contest.marks(e).by_pair(len(contest.pairs)) for e in contest.replies if e.contestant == model]
-        erred += pd.DataFrame(scores).reindex(columns=wrong.index).mean().to_numpy(float) < 0.5
+        entries = [entry for entry in contest.replies if entry.contestant == model]
+        scores = pd.DataFrame({entry.condition: contest.marks(entry).by_pair(len(contest.pairs)) for entry in entries})
+        erred += scores.reindex(wrong.index).mean(axis="columns").to_numpy(float) < 0.5
     found = {"higher": names[pairs["higher"]], "lower": names[pairs["lower"]], "gap": pairs["gap"]}
     table = pd.DataFrame(found).assign(people=wrong["people"], models_wrong=erred)
     return table.sort_values(["gap", "higher", "lower"], ascending=[False, True, True], ignore_index=True)
