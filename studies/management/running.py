@@ -72,7 +72,7 @@ class SiteCommand(PairlabCommand):
                 yield site
             finally:
                 if site.owned and stopping.under_way().exists():
-                    with _uninterrupted("Pausing recruitment before the site stops. Please wait for the result."):
+                    with _uninterrupted("Seeing to any open posting before the site stops. Please wait."):
                         notes = stopping.pause_for_stop()
                     self.say_all(notes)
 

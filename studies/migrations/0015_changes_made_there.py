@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='payment',
-            name='queried',
-            field=models.BooleanField(db_default=False, default=False, help_text='It has been held once as perhaps paid already.'),
+            name='unexplained',
+            field=models.PositiveIntegerField(db_default=0, default=0, help_text='Listed bonuses of this amount that the ledger lacked when it held this one.'),
         ),
     ]

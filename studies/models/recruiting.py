@@ -234,7 +234,9 @@ class Payment(Moving):
     seen_before = PositiveIntegerField(
         null=True, help_text="Bonuses of this amount that the marketplace listed before this one was sent."
     )
-    queried = BooleanField(db_default=False, default=False, help_text="It has been held once as perhaps paid already.")
+    unexplained = PositiveIntegerField(
+        db_default=0, default=0, help_text="Listed bonuses of this amount that the ledger lacked when it held this one."
+    )
     list_number = PositiveIntegerField(null=True, help_text="The payment list that it went out on.")
     in_export = BooleanField(db_default=False, default=False, help_text="Its platform's export lists the person.")
     created_at = DateTimeField(auto_now_add=True)

@@ -52,13 +52,9 @@ def _doubt_pay() -> list[str]:
     Batch.objects.update(attempted=True)
     Recruitment.objects.filter(study__simulated=False).update(restored_at=timezone.now())
     payments = Payment.objects.filter(recruitment__study__simulated=False, amount__gt=0)
-    payments.filter(queried=True).update(queried=False)
-    by_hand, extra = Q(recruitment__endpoint=""), ~Q(kind=Payment.Kind.REWARD)
     # Prolific lists a bonus only some time after paying it.
-    for payment in payments.filter(~by_hand & extra, state=State.OWED):
-        same = payment.recruitment.payments.filter(extra, worker_id=payment.worker_id, amount=payment.amount)
-        payment.move(State.UNKNOWN, note=MAYBE_PAID, seen_before=same.filter(state=State.CONFIRMED).count())
-    payments.filter(by_hand).move(State.UNKNOWN, note=MAYBE_PAID)
+    unsent_bonus = Q(state=State.OWED) & ~Q(kind=Payment.Kind.REWARD)
+    payments.filter(Q(recruitment__endpoint="") | unsent_bonus).move(State.UNKNOWN, note=MAYBE_PAID)
     undecided = payments.filter(state__in=[State.HELD, State.STRANDED]).exclude(note__endswith=MAYBE_PAID)
     undecided.update(note=Concat(F("note"), Value(f" {MAYBE_PAID}"), output_field=TextField()))
     if doubtful := payments.filter(state=State.UNKNOWN, note=MAYBE_PAID).count():

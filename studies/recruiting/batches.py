@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F
 
 from studies.errors import Refusal
-from studies.models import ERASED, Batch, Place, Study
+from studies.models import ERASED, Action, Batch, Place, Study
 from studies.recruiting.budget import reserve, room
 from studies.recruiting.market import Declined, Market, Posting, Submission
 from studies.recruiting.prices import follow_cost
@@ -228,3 +228,5 @@ def follow_late_changes(market: Market) -> None:
             collect(market, batch, batch.size)
             batch.size, batch.ended = batch.taken, posting.state != "open"
             batch.save(update_fields=["size", "taken", "ended"])
+            if not batch.ended:
+                Action.log("payment", recruitment.study, f"The {batch} had ended, and was reopened on {market.site}.")

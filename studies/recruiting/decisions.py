@@ -28,11 +28,13 @@ def choices(payment: Payment) -> list[str]:
     submitted = bool(payment.place and payment.place.status == Place.Status.SUBMITTED)
     owed, reward = payment.state == State.OWED, payment.kind == Kind.REWARD
     undecided = payment.state in (State.HELD, State.STRANDED)
+    found_there = payment.state == State.HELD and not reward and payment.unexplained > 0
+    in_doubt = payment.state in (State.STRANDED, State.UNKNOWN, State.SENT)
     allowed = {
         "approve": payment.state == State.HELD,
         "reject": reward and (undecided or (owed and (submitted or not on_market))),
         "compensate": payment.state == State.STRANDED,
-        "mark_paid": payment.state in (State.STRANDED, State.UNKNOWN, State.SENT) or (owed and not on_market),
+        "mark_paid": in_doubt or found_there or (owed and not on_market),
         "send_again": payment.state == State.UNKNOWN and not (reward and on_market),
         "cancel": (not reward and undecided) or (owed and payment.kind == Kind.BONUS and payment.seen_before is None),
     }
@@ -42,9 +44,10 @@ def choices(payment: Payment) -> list[str]:
 def _move(payment: Payment, act: str, to: Payment.State, **changes: object) -> None:
     if act not in choices(payment) or not payment.move(to, **changes):
         payment.refresh_from_db()
+        unsubmitted = payment.kind == Kind.REWARD and not payment.place
         raise Refusal(
             f"Cannot {act.replace('_', ' ')} this {payment.kind}: the ledger has it as "
-            f"“{payment.get_state_display().lower()}”{'' if payment.place else ', with no submission'}."
+            f"“{payment.get_state_display().lower()}”{', with no submission' if unsubmitted else ''}."
         )
 
 
@@ -111,6 +114,8 @@ def mark_paid(payment: Payment) -> None:
     if payment.state == State.STRANDED:
         reserve(payment.recruitment, payment.amount)
         changes = {"kind": Kind.COMPENSATION, "fee": ZERO}
+    elif payment.state == State.HELD and "mark_paid" in choices(payment):
+        reserve(payment.recruitment, cost(payment))
     _move(payment, "mark_paid", State.CONFIRMED, note="Marked as paid by a researcher.", **changes)
 
 

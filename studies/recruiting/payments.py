@@ -17,6 +17,7 @@ from studies.recruiting.market import Declined, Lost, Market, MarketError, Unava
 
 State, Kind, Status = Payment.State, Payment.Kind, Place.Status
 UNSETTLED = (State.OWED, State.UNKNOWN, State.SENT, State.REJECTING)
+THROUGH_THE_MARKET = Q(seen_before__isnull=False) | Q(unexplained__gt=0)  # Sent by Pairlab, or found there.
 
 
 def _send(payment: Payment, call: Callable[[], object], **changes: object) -> None:
@@ -85,24 +86,33 @@ def _pay_extra(market: Market, payment: Payment) -> None:
         return
 
     listed = market.bonuses(place).count(payment.amount)
-    # It may have been paid on the marketplace's own site, or before a restore.
-    if payment.seen_before is None and not payment.queried:
-        recorded = others.filter(amount=payment.amount, state=State.CONFIRMED).exclude(seen_before=None).count()
-        if listed > recorded:
-            note = f"{market.site} lists a bonus of this amount for them that the ledger lacks."
-            payment.move(State.HELD, note=note, queried=True)
-            return
     if payment.seen_before is not None and listed > payment.seen_before:
         if payment.move(State.CONFIRMED, note=""):
             _explain(market, payment, place)
     elif payment.state == State.UNKNOWN and market.lists_bonuses_at_once:
         payment.move(State.OWED)
     if payment.state == State.OWED:
-        call, fee = market.prepare_bonus(place, payment)
-        if fee > payment.fee:
-            with transaction.atomic():
-                reserve(market.recruitment, fee - payment.fee)
-        _send(payment, call, place=place, fee=fee, seen_before=listed)
+        recorded = others.filter(THROUGH_THE_MARKET, amount=payment.amount, state=State.CONFIRMED).count()
+        _send_extra(market, payment, place, listed=listed, recorded=recorded)
+
+
+def _send_extra(market: Market, payment: Payment, place: Place, *, listed: int, recorded: int) -> None:
+    """`listed` and `recorded` count the person's bonuses of this amount, on the marketplace and in the ledger."""
+    # It may have been paid on the marketplace's own site, or before a restore.
+    if payment.seen_before is None and listed - recorded > payment.unexplained:
+        note = (
+            f"{market.site} lists a bonus of this amount for them that the ledger lacks. "
+            "If it is this one, mark it as paid. Approving sends another."
+        )
+        payment.move(State.HELD, note=note, unexplained=listed - recorded)
+        return
+    call, fee = market.prepare_bonus(place, payment)
+    if fee > payment.fee:
+        with transaction.atomic():
+            reserve(market.recruitment, fee - payment.fee)
+    # One that was marked as paid may yet be listed, and must not be taken for this one.
+    seen_before = listed if market.lists_bonuses_at_once else max(listed, recorded)
+    _send(payment, call, place=place, fee=fee, seen_before=seen_before)
 
 
 def due(recruitment: Recruitment) -> QuerySet[Payment]:

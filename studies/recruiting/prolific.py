@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from django.utils.translation import gettext as _
 
 from studies.errors import Refusal
-from studies.models import Batch, Payment, Place, Sitting
+from studies.models import Batch, Payment, Place, Recruitment, Sitting
 from studies.recruiting import prolific_replies as replies
 from studies.recruiting.market import (
     CONNECT_SECONDS,
@@ -89,6 +89,8 @@ class Prolific(Market):
                 raise stranger
             known = {"worker_id": found.participant, "status": found.place_status}
             place = batch.places.get_or_create(remote_id=session, defaults=known)[0]
+            if batch.ended:  # Someone has reopened it there, and nothing else would have it looked at again.
+                Recruitment.objects.filter(pk=self.recruitment.pk).update(settled_at=None, sync_at=None)
         if place.worker_id != worker:
             raise stranger
         if place.status in (Place.Status.RETURNED, Place.Status.TIMED_OUT):

@@ -1,7 +1,11 @@
 import socket
 
 import pytest
+from django.core.management import call_command
 
+from studies.operations.backups import write_backup
+from studies.operations.identity import site_id
+from studies.operations.restore import restore
 from studies.recruiting import market as market_module
 from tests.recruiting.worlds import LinkWorld, MeddledMTurk, MeddledProlific, MTurkWorld, ProlificWorld
 
@@ -42,3 +46,19 @@ def world(request, http):
 def closed_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+@pytest.fixture
+def back_up(tmp_path):
+    """Make a backup, and return a function that loses everything and restores it."""
+
+    def back_up():
+        write_backup(tmp_path / "backup.zip", site_id())
+
+        def go_back(**options):
+            call_command("flush", interactive=False)
+            return restore(tmp_path / "backup.zip", **options)
+
+        return go_back
+
+    return back_up

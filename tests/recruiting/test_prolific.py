@@ -7,7 +7,7 @@ import yaml
 
 from studies import recruiting
 from studies.errors import Refusal
-from studies.lifecycle import amend, launch, pay, stopping
+from studies.lifecycle import amend, launch, pay, recruit, stopping
 from studies.models import Account
 from studies.rehearsal import prolific as local_prolific
 from studies.rehearsal.participants import Refused
@@ -145,19 +145,6 @@ def test_compensation_waits_if_the_same_was_paid_on_prolifics_site(prolific):
     assert len(prolific.bonuses()) == 2
 
 
-def test_two_equal_bonuses_that_were_held_are_both_sent_once_approved(prolific):
-    prolific.launch(budget="10")
-    task = prolific.work()
-    prolific.submission(task.link)["bonus_payments"] = [50]
-    held = [prolific.bonus(task, reason=reason) for reason in ("For your note", "For your patience")]
-    for payment in held:
-        payment.refresh_from_db()
-        pay.decide(payment, "approve")
-    for _ in range(3):
-        prolific.sync()
-    assert (len(prolific.bonuses()), prolific.states()) == (3, {"confirmed": 3})
-
-
 def test_compensation_gives_way_to_a_submission_that_arrives_first(prolific):
     task = stranded(prolific)
     prolific.hand_in(task)
@@ -275,6 +262,18 @@ def test_a_closed_study_follows_a_raise_on_prolific_and_is_not_reopened_there(pr
     posted(prolific).update(total_available_places=30, status="ACTIVE")
     prolific.sync()
     assert (prolific.accept("ANEXT"), recruiting.spending(study)["USD"].committed) == (None, Decimal("1.60"))
+
+
+def test_the_first_arrival_at_a_closed_study_that_was_reopened_on_prolific_has_it_stopped(prolific):
+    study = prolific.launch(seats=1)
+    prolific.work()
+    prolific.sync()
+    posted(prolific).update(total_available_places=30, status="ACTIVE")
+    newcomer = prolific.arrive()
+    recruit.sweep()
+    assert prolific.accept("ANEXT") is None
+    assert study.actions.filter(detail__contains="was reopened on Prolific").count() == 1
+    assert prolific.times_paid(prolific.work(newcomer)) == 1
 
 
 @pytest.mark.parametrize("seen_full", [True, False])

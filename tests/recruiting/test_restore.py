@@ -3,34 +3,14 @@
 from decimal import Decimal
 
 import pytest
-from django.core.management import call_command
 
 from studies import recruiting
 from studies.errors import Refusal
 from studies.lifecycle import launch, pay, stopping
-from studies.operations.backups import write_backup
-from studies.operations.identity import site_id
-from studies.operations.restore import restore
 from studies.recruiting import lists
 from tests.recruiting.worlds import LinkWorld
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-@pytest.fixture
-def back_up(tmp_path):
-    """Make a backup, and return a function that loses everything and restores it."""
-
-    def back_up():
-        write_backup(tmp_path / "backup.zip", site_id())
-
-        def go_back(**options):
-            call_command("flush", interactive=False)
-            return restore(tmp_path / "backup.zip", **options)
-
-        return go_back
-
-    return back_up
 
 
 def test_nothing_paid_after_the_backup_is_paid_again_unawares(http, prolific, back_up):

@@ -261,6 +261,11 @@ class MTurkWorld(MarketWorld):
     def bonuses(self):
         return [(one["WorkerId"], Decimal(one["BonusAmount"])) for one in self.server.tables["Bonus"].values()]
 
+    def bonus_on_its_site(self, task):
+        assignment = httpx.URL(task.link).params["assignmentId"]
+        paid = {"WorkerId": task.worker, "AssignmentId": assignment, "BonusAmount": "0.50", "Reason": "By hand"}
+        self.server.put("Bonus", f"by-hand-{len(self.bonuses())}", GrantTime=self.server.now(), **paid)
+
     def postings(self):
         return [len(hit["slots"]) for hit in self.server.tables["HIT"].values()]
 
@@ -301,6 +306,9 @@ class ProlificWorld(MarketWorld):
     def bonuses(self):
         submissions = self.server.tables["submission"].values()
         return [(one["participant"], Decimal(cents) / 100) for one in submissions for cents in one["bonus_payments"]]
+
+    def bonus_on_its_site(self, task):
+        self.submission(task.link)["bonus_payments"].append(50)
 
     def postings(self):
         return [study["total_available_places"] for study in self.server.tables["study"].values()]

@@ -83,7 +83,10 @@ class Command(SiteCommand):
             self.report(study, out)
 
     def wait_for_the_last(self, study: Study) -> None:
-        self.say("Some people are still at work. The site stays up for them, and the results are then written again.")
+        self.say(
+            "Some people are still at work. The site stays up for them, and the results are then written again. "
+            f"Anyone who has left is waited for until their place ends, or for {study.lease_minutes} idle minutes."
+        )
         while stopping.still_at_work(study):
             time.sleep(4 * POLL_SECONDS)
         sync(study)  # So that they are confirmed and paid.
@@ -137,7 +140,7 @@ class Command(SiteCommand):
                 counts = progress(study)
                 show(counts.won, counts.seats)
                 notices = recruiting.troubles(study)
-                if study.state == Study.State.PAUSED:
+                if study.state == Study.State.PAUSED and stopping.STOPPED not in notices:
                     notices.append(f"The study is paused. To recruit, run `pairlab recruit {study.pk} resume`.")
                 if notices != said:
                     self.say("\n".join(notices) or "Nothing is holding the study up any more.")
