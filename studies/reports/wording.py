@@ -18,6 +18,7 @@ from studies.reports.numbers import hundredths, number, points, sentence, the_mo
 
 MUCH_LEFT_OUT = 0.05
 MOSTLY_GUESSES = 0.3
+ENOUGH_FOR_BINS = 20  # Participants. With fewer, the normal quantile is well short of Student's.
 REFUSAL_RULES = {"half": "counted as half right", "wrong": "counted as wrong", "left-out": "was left out"}
 
 
@@ -88,6 +89,12 @@ def cautions(results: Results, context: Context) -> list[str]:
         found.append(
             "The table has no person column, so each photo was taken as its own person. If anyone appears "
             "in several, the intervals are too narrow and a model may have trained on the person it judges."
+        )
+    if 1 < (fewest := contest.answers.groupby("condition")["worker"].nunique().min()) < ENOUGH_FOR_BINS:
+        where = " in a condition" if len(evidence.conditions) > 1 else ""
+        found.append(
+            f"With only {fewest} participants{where}, the intervals of bins are too narrow to describe new "
+            "participants. The overall interval allows for their number, and so can be the wider."
         )
     person = pd.factorize(evidence.items["person"])[0]
     paired = contest.pairs[["person_a", "person_b"]]

@@ -54,6 +54,13 @@ def test_frames_give_what_the_command_writes_and_conditions_never_pool(study, tm
     pd.testing.assert_frame_equal(compare(study, **whole).accuracy, together)
 
 
+def test_a_report_on_few_participants_cautions_against_the_intervals_of_its_bins(study, no_figures):
+    answers = study["answers"]
+    three = answers.assign(worker=answers.groupby("condition").cumcount() % 3)
+    assert "With only 3 participants in a condition" in compare(study, answers=three)._repr_html_()
+    assert "With only" not in compare(study)._repr_html_()
+
+
 def test_a_notebook_gets_the_report_and_figures_find_a_font_for_japanese(study):
     assert "data:image/svg+xml" in compare(study, predictions=None)._repr_html_()
     drawn = {
