@@ -23,8 +23,8 @@ def open_count(study: Study) -> int:
 
 def has_room(study: Study, earlier: Sequence[Seat]) -> bool:
     """Whether `lease` would find a seat without sharing a firm lease."""
-    where, values = _available(study, earlier, share=False)
-    return bool(run_sql(f"SELECT 1 FROM studies_seat WHERE {where} LIMIT 1", values))
+    available, values = _available(study, earlier, share=False)
+    return bool(run_sql(f"{available} LIMIT 1", values))
 
 
 def lease(study: Study, earlier: Sequence[Seat], *, share: bool, firm: bool) -> Seat | None:
@@ -32,12 +32,11 @@ def lease(study: Study, earlier: Sequence[Seat], *, share: bool, firm: bool) -> 
 
     `earlier` are the person's other seats. With `share`, a firm lease will do too, or failing that a seat already won.
     """
-    where, values = _available(study, earlier, share=share)
+    available, values = _available(study, earlier, share=share)
     lock = "FOR NO KEY UPDATE SKIP LOCKED" if connection.features.has_select_for_update_skip_locked else ""
     leased = run_sql(
-        f"""UPDATE studies_seat SET free_at = %s, firm = %s WHERE id = (
-                SELECT id FROM studies_seat WHERE {where} ORDER BY free_at, id LIMIT 1 {lock}
-            ) RETURNING id, block, condition, makeup_round""",
+        f"""UPDATE studies_seat SET free_at = %s, firm = %s WHERE id = ({available} ORDER BY free_at, id LIMIT 1 {lock})
+            RETURNING id, block, condition, makeup_round""",
         [timezone.now() + timedelta(minutes=study.lease_minutes), firm, *values],
     )
     for pk, block, condition, makeup_round in leased:
@@ -58,7 +57,9 @@ def _available(study: Study, earlier: Sequence[Seat], *, share: bool) -> tuple[s
         # A make-up block mixes pairs from any block, so only newcomers are sure not to have seen them.
         clauses.append(f"condition = %s AND makeup_round = 0 AND block NOT IN ({', '.join(['%s'] * len(earlier))})")
         values += [earlier[0].condition, *(seat.block for seat in earlier)]
-    return " AND ".join(clauses), values
+    # SQLite takes the unique index on winners to hold one NULL, and would sort every study's open seats.
+    hint = "INDEXED BY open_seats" if connection.vendor == "sqlite" else ""
+    return f"SELECT id FROM studies_seat {hint} WHERE {' AND '.join(clauses)}", values
 
 
 def renew(sitting_id: int) -> None:
