@@ -104,7 +104,9 @@ def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairl
         link = printed(tmp_path / "log", r"Link: (\S+)")
         task = TaskClient(http, link).arrive().consent()
         task.answer(3, "right")
-        photo = task.photo(0, "left").content
+        # Shapes are drawn anew each time, and the order of trials is secret.
+        of_faces = next(position for position in range(19) if f"{position}/shapes" not in task.photos([position]))
+        photo = task.photo(of_faces, "left").content
         (thread := threading.Thread(target=keep_answering)).start()
         before = len(wait_until(lambda: acknowledged))
         pairlab("backup", "first.zip")
@@ -132,7 +134,7 @@ def test_a_backup_made_while_collecting_moves_to_postgresql_and_carries_on(pairl
         with start(command, environment | moved, tmp_path / "log"):
             link = printed(tmp_path / "log", r"Link: (\S+)")
             task = TaskClient(http, f"{link}#{task.visit['code']}").arrive()
-            assert task.sitting["answered"] == [3] and task.photo(0, "left").content == photo
+            assert task.sitting["answered"] == [3] and task.photo(of_faces, "left").content == photo
             assert task.answer(4, "left") == 1 and TaskClient(http, link).arrive().consent().sitting["id"]
 
 
