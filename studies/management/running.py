@@ -35,15 +35,14 @@ PROVE_EVERY_SECONDS = 60
 
 
 @contextmanager
-def _uninterrupted(excuse: str) -> Iterator[None]:
+def _uninterrupted(excuse: str) -> Iterator[Callable[[], None]]:
     def explain(*_: object) -> None:
         with suppress(OSError):  # The terminal may have closed.
             os.write(2, f"{excuse}\n".encode())
 
     usual = {number: signal.signal(number, explain) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    explain()
     try:
-        yield
+        yield explain
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)
@@ -72,7 +71,9 @@ class SiteCommand(PairlabCommand):
                 yield site
             finally:
                 if site.owned and stopping.under_way().exists():
-                    with _uninterrupted("Seeing to any open posting before the site stops. Please wait."):
+                    with _uninterrupted("Seeing to any open posting before the site stops. Please wait.") as explain:
+                        if stopping.under_way().filter(recruitments__endpoint__gt="").exists():
+                            explain()  # A marketplace can be slow to answer.
                         notes = stopping.pause_for_stop()
                     self.say_all(notes)
 
@@ -160,4 +161,4 @@ class SiteCommand(PairlabCommand):
                     meanwhile()
                 time.sleep(4 * POLL_SECONDS)
         except KeyboardInterrupt:
-            self.say("Stopped.")
+            self.say("Stopping.")
