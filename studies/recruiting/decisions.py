@@ -22,19 +22,23 @@ BONUS_AFTER_RESTORE = "This study was restored from a backup, and its ledger lac
 COMPENSATION_REASON = "Your pay for the study, which you finished after your place had ended. Thank you."
 
 
+def _found_there(payment: Payment) -> bool:
+    """Whether it is held because the marketplace lists a bonus that may be this one."""
+    return payment.state == State.HELD and payment.kind != Kind.REWARD and payment.unexplained > 0
+
+
 def choices(payment: Payment) -> list[str]:
     """The names of this module's acts that the payment's state allows."""
     on_market = bool(payment.recruitment.endpoint)
     submitted = bool(payment.place and payment.place.status == Place.Status.SUBMITTED)
     owed, reward = payment.state == State.OWED, payment.kind == Kind.REWARD
     undecided = payment.state in (State.HELD, State.STRANDED)
-    found_there = payment.state == State.HELD and not reward and payment.unexplained > 0
     in_doubt = payment.state in (State.STRANDED, State.UNKNOWN, State.SENT)
     allowed = {
         "approve": payment.state == State.HELD,
         "reject": reward and (undecided or (owed and (submitted or not on_market))),
         "compensate": payment.state == State.STRANDED,
-        "mark_paid": in_doubt or found_there or (owed and not on_market),
+        "mark_paid": in_doubt or _found_there(payment) or (owed and not on_market),
         "send_again": payment.state == State.UNKNOWN and not (reward and on_market),
         "cancel": (not reward and undecided) or (owed and payment.kind == Kind.BONUS and payment.seen_before is None),
     }
@@ -114,7 +118,7 @@ def mark_paid(payment: Payment) -> None:
     if payment.state == State.STRANDED:
         reserve(payment.recruitment, payment.amount)
         changes = {"kind": Kind.COMPENSATION, "fee": ZERO}
-    elif payment.state == State.HELD and "mark_paid" in choices(payment):
+    elif _found_there(payment):
         reserve(payment.recruitment, cost(payment))
     _move(payment, "mark_paid", State.CONFIRMED, note="Marked as paid by a researcher.", **changes)
 
